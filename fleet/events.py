@@ -1,0 +1,127 @@
+"""What a run tells its listeners. Everything in an event is already scrubbed."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from fleet.results import HostResult, Problem, RunResult, StepResult
+
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, slots=True)
+class Event:
+    run: str
+    """Empty for what happens to a limb outside any run."""
+
+
+@dataclass(frozen=True, slots=True)
+class RunStarted(Event):
+    kind: str
+    """`play`, `check` or `action`."""
+    name: str
+    pattern: str
+    hosts: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class RunEnded(Event):
+    result: RunResult
+
+
+@dataclass(frozen=True, slots=True)
+class Notice(Event):
+    """A warning for the person who started the run."""
+
+    message: str
+
+
+@dataclass(frozen=True, slots=True)
+class HostEvent(Event):
+    host: str
+
+
+@dataclass(frozen=True, slots=True)
+class HostStarted(HostEvent):
+    protocol: str
+    groups: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class HostEnded(HostEvent):
+    """Also sent, without a `HostStarted`, for a host that was skipped."""
+
+    result: HostResult
+
+
+@dataclass(frozen=True, slots=True)
+class StepStarted(HostEvent):
+    name: str
+    action: str
+
+
+@dataclass(frozen=True, slots=True)
+class StepEnded(HostEvent):
+    result: StepResult
+
+
+@dataclass(frozen=True, slots=True)
+class Measured(HostEvent):
+    name: str
+    seconds: float
+
+
+@dataclass(frozen=True, slots=True)
+class ConnectEnded(HostEvent):
+    protocol: str
+    address: str
+    port: int
+    seconds: float
+    error: Problem | None
+
+
+@dataclass(frozen=True, slots=True)
+class LeaseChanged(HostEvent):
+    change: str
+    """`acquired`, `released`, `lapsed`, `taken` or `given`."""
+    holder: str
+    token: int
+
+
+@dataclass(frozen=True, slots=True)
+class TakenOver(HostEvent):
+    how: str
+
+
+@dataclass(frozen=True, slots=True)
+class FenceRefused(HostEvent):
+    error: Problem
+
+
+Listener = Callable[[Event], None]
+
+
+class Events:
+    """Hands each event to every listener, at once and in the emitting task."""
+
+    def __init__(self) -> None:
+        self._listeners: tuple[Listener, ...] = ()
+
+    @contextmanager
+    def listening(self, listener: Listener) -> Iterator[None]:
+        self._listeners += (listener,)
+        try:
+            yield
+        finally:
+            self._listeners = tuple(each for each in self._listeners if each is not listener)
+
+    def emit(self, event: Event) -> None:
+        for listener in self._listeners:
+            try:
+                listener(event)
+            except Exception:
+                # A broken display must not leave a machine half driven.
+                _log.exception("a listener failed on %s", type(event).__name__)

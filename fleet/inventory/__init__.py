@@ -1,0 +1,1 @@
+"""Hosts, groups and the secrets that they refer to."""

@@ -1,0 +1,120 @@
+"""A host with every setting worked out: what the rest of fleet sees of an inventory."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+from pathlib import Path
+from typing import Any, Literal
+
+ProtocolName = Literal["vnc", "rdp", "ssh"]
+ShellName = Literal["posix", "powershell", "cmd"]
+
+
+class Capability(StrEnum):
+    LOOK = "look"
+    LOGON = "logon"
+    INPUT = "input"
+    UI = "ui"
+    RUN = "run"
+    FILES_READ = "files.read"
+    FILES_WRITE = "files.write"
+    CLIPBOARD_READ = "clipboard.read"
+    CLIPBOARD_WRITE = "clipboard.write"
+
+
+EVERYTHING = frozenset(Capability)
+
+
+@dataclass(frozen=True, slots=True)
+class SecretRef:
+    """Where a secret is to be found. A `file` is absolute; a `command` runs in `folder`."""
+
+    source: Literal["env", "file", "keyring", "command", "literal"]
+    value: str = field(repr=False)
+    folder: Path | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class TrustPolicy:
+    mode: Literal["first-use", "strict", "fingerprint", "ca", "none"] = "first-use"
+    fingerprint: str | None = None
+    ca: Path | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Endpoint:
+    """One server to connect to, and how."""
+
+    name: str
+    """The host's name, for messages."""
+    protocol: ProtocolName
+    address: str
+    port: int
+    port_given: bool = True
+    """False when `port` is the protocol's default, which `~/.ssh/config` may then override."""
+    user: str | None = None
+    domain: str | None = None
+    password: SecretRef | None = None
+    key: Path | None = None
+    passphrase: SecretRef | None = None
+    via: Endpoint | None = None
+    trust: TrustPolicy = TrustPolicy()
+    connect_timeout: float = 10.0
+    size: tuple[int, int] = (1920, 1080)
+    layout: str | None = None
+    """`us`, `uk`, `de` or `fr`."""
+    load_balance_info: str | None = None
+    kerberos: bool = False
+    shell: ShellName = "posix"
+
+    @property
+    def place(self) -> str:
+        """The address, the port and the tunnels on the way: where a server is."""
+        here = f"{self.address.lower()}:{self.port}"
+        return f"{self.via.place} > {here}" if self.via else here
+
+    @property
+    def machine(self) -> str:
+        """What a lease is on, whatever an inventory calls it."""
+        if self.protocol != "rdp":
+            return self.place
+        # CORP\ann and ann@corp.example are one account, so the domain is left out.
+        return f"{(self.user or '').lower().partition('@')[0]} at {self.place}"
+
+
+@dataclass(frozen=True, slots=True)
+class Host:
+    name: str
+    endpoint: Endpoint
+    ssh: Endpoint | None = None
+    """Where commands go: a desktop's side channel, or `endpoint` itself on an SSH host."""
+    index: int = 1
+    groups: tuple[str, ...] = ()
+    vars: Mapping[str, Any] = field(default_factory=dict, compare=False)
+    allow: frozenset[Capability] = EVERYTHING
+    wpm: float | None = None
+    display: str | None = None
+    site: str | None = None
+    ui_unproven: bool = False
+    """Permit `ui` operations that `fleet doctor --ui` has not proven on this host."""
+
+    @property
+    def has_desktop(self) -> bool:
+        return self.endpoint.protocol != "ssh"
+
+    def template_values(self) -> dict[str, Any]:
+        """What a template sees as `host`. Never a secret."""
+        return {
+            **self.vars,
+            "name": self.name,
+            "index": self.index,
+            "address": self.endpoint.address,
+            "port": self.endpoint.port,
+            "protocol": self.endpoint.protocol,
+            "user": self.endpoint.user,
+            "groups": list(self.groups),
+            "ssh": self.ssh is not None,
+            "vars": dict(self.vars),
+        }

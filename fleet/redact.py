@@ -1,0 +1,96 @@
+"""Keeping secrets and terminal escapes out of everything that fleet prints or stores."""
+
+from __future__ import annotations
+
+import json
+import re
+import shlex
+from typing import Any, TypeVar, cast
+from urllib.parse import quote
+
+MASK = "[secret]"
+
+# Masking every "ab" would ruin all output, so a shorter secret is masked only as a whole word.
+_SHORTEST_FRAGMENT = 4
+_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+_T = TypeVar("_T")
+_spellings: set[str] = set()
+_pattern: re.Pattern[str] | None = None
+
+
+class Secret:
+    """A value that shows only through `reveal`. Making one teaches `scrub` to mask it."""
+
+    __slots__ = ("_value",)
+
+    def __init__(self, value: str) -> None:
+        self._value = value
+        _remember(value)
+
+    def reveal(self) -> str:
+        return self._value
+
+    def __repr__(self) -> str:
+        return MASK
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Secret) and other._value == self._value
+
+    def __hash__(self) -> int:
+        return hash(self._value)
+
+
+def scrub(text: str) -> str:
+    """Mask every secret that this process has seen."""
+    global _pattern
+    if not _spellings:
+        return text
+    if _pattern is None:
+        longest_first = sorted(_spellings, key=len, reverse=True)
+        _pattern = re.compile("|".join(map(_expression, longest_first)))
+    return _pattern.sub(MASK, text)
+
+
+def scrub_cut(text: str) -> str:
+    """Scrub text that was cut short, perhaps in the middle of a secret."""
+    text = scrub(text)
+    for spelling in _spellings:
+        for length in range(min(len(spelling) - 1, len(text)), _SHORTEST_FRAGMENT - 1, -1):
+            if text.endswith(spelling[:length]):
+                return text[:-length] + MASK
+    return text
+
+
+def scrub_data(value: _T) -> _T:
+    """Scrub every string in JSON-like data. Keys are names, and stay."""
+    scrubbed: Any = value
+    if isinstance(value, str):
+        scrubbed = scrub(value)
+    elif isinstance(value, dict):
+        scrubbed = {key: scrub_data(each) for key, each in value.items()}
+    elif isinstance(value, list | tuple):
+        scrubbed = [scrub_data(each) for each in value]
+    return cast(_T, scrubbed)
+
+
+def printable(text: str) -> str:
+    """Spell out control characters, so that a machine's text cannot drive a terminal."""
+    return _UNPRINTABLE.sub(
+        lambda found: found[0].encode("unicode_escape").decode(), text.replace("\r\n", "\n")
+    )
+
+
+def _remember(value: str) -> None:
+    global _pattern
+    if not value.strip() or value in _spellings:
+        return
+    # The forms in which shells, JSON and URLs hand a value back.
+    escaped = (shlex.quote(value), json.dumps(value)[1:-1], quote(value, safe="", errors="replace"))
+    _spellings.update((value, *escaped))
+    _pattern = None
+
+
+def _expression(spelling: str) -> str:
+    literal = re.escape(spelling)
+    return literal if len(spelling) >= _SHORTEST_FRAGMENT else rf"(?<!\w){literal}(?!\w)"

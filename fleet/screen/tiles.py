@@ -1,0 +1,62 @@
+"""Tiles, interned by content so that alike screens share their memory."""
+
+from __future__ import annotations
+
+import threading
+import weakref
+from functools import lru_cache
+
+import numpy as np
+import numpy.typing as npt
+import xxhash
+
+TILE = 64
+Pixels = npt.NDArray[np.uint32]
+
+
+class Tile:
+    """64×64 immutable pixels. Equal content is the same object, so compare with `is`.
+
+    What lies past the edge of the screen is zero.
+    """
+
+    __slots__ = ("__weakref__", "data", "digest", "pixels")
+
+    def __init__(self, data: bytes, digest: bytes) -> None:
+        self.data = data
+        self.digest = digest
+        self.pixels: Pixels = np.frombuffer(data, np.uint32).reshape(TILE, TILE)
+
+
+_pool: weakref.WeakValueDictionary[bytes, Tile] = weakref.WeakValueDictionary()
+_pool_lock = threading.Lock()
+
+
+def intern(data: bytes) -> Tile:
+    digest = xxhash.xxh3_128_digest(data)
+    with _pool_lock:
+        while (tile := _pool.get(digest)) is not None:
+            if tile.data == data:
+                return tile
+            # xxh3 is not collision-proof, and caches trust a digest to name one content.
+            digest = xxhash.xxh3_128_digest(digest + data)
+        tile = _pool[digest] = Tile(data, digest)
+    return tile
+
+
+@lru_cache(maxsize=64)
+def solid(colour: int) -> Tile:
+    return intern(np.full((TILE, TILE), colour, np.uint32).tobytes())
+
+
+def from_rgb(rgb: npt.NDArray[np.uint8]) -> Pixels:
+    """Pack an array whose last axis is red, green, blue."""
+    packed = np.zeros((*rgb.shape[:-1], 4), np.uint8)
+    for channel in range(3):
+        packed[..., channel] = rgb[..., channel]
+    return packed.view(np.uint32)[..., 0]
+
+
+def to_rgb(pixels: Pixels) -> npt.NDArray[np.uint8]:
+    """A view whose last axis is red, green, blue."""
+    return np.ascontiguousarray(pixels)[..., np.newaxis].view(np.uint8)[..., :3]

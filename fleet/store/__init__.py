@@ -1,0 +1,1 @@
+"""What fleet keeps in its state folder: the journal, leases, pinned keys and halted credentials."""

@@ -1,0 +1,51 @@
+"""Pointer and keyboard input, in no protocol's terms."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal
+
+ButtonName = Literal["left", "middle", "right"]
+Direction = Literal["up", "down", "left", "right"]
+
+
+@dataclass(frozen=True, slots=True)
+class Move:
+    x: int
+    y: int
+
+
+@dataclass(frozen=True, slots=True)
+class Button:
+    """A button goes down or up where the last `Move` left the pointer."""
+
+    name: ButtonName
+    down: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Wheel:
+    """One notch."""
+
+    direction: Direction
+
+
+@dataclass(frozen=True, slots=True)
+class Key:
+    """A key goes down or up: one of `keys.KEYSYMS`, or the key that gives one character.
+
+    The transport adds the Shift or AltGr that such a character needs.
+    """
+
+    name: str
+    down: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Character:
+    """Press and release whatever gives exactly this character. Newline is Return; tab is Tab."""
+
+    value: str
+
+
+Input = Move | Button | Wheel | Key | Character

@@ -1,0 +1,114 @@
+"""The names of keys, and chords written with them."""
+
+from __future__ import annotations
+
+import re
+
+from fleet.errors import Code, FleetError, did_you_mean
+
+# Named as in X11's keysymdef.h, whose numbers RFB uses (RFC 6143, 7.5.4).
+KEYSYMS: dict[str, int] = {
+    "BackSpace": 0xFF08,
+    "Tab": 0xFF09,
+    "Return": 0xFF0D,
+    "Pause": 0xFF13,
+    "Scroll_Lock": 0xFF14,
+    "Escape": 0xFF1B,
+    "Home": 0xFF50,
+    "Left": 0xFF51,
+    "Up": 0xFF52,
+    "Right": 0xFF53,
+    "Down": 0xFF54,
+    "Page_Up": 0xFF55,
+    "Page_Down": 0xFF56,
+    "End": 0xFF57,
+    "Print": 0xFF61,
+    "Insert": 0xFF63,
+    "Menu": 0xFF67,
+    "Num_Lock": 0xFF7F,
+    "KP_Enter": 0xFF8D,
+    "KP_Multiply": 0xFFAA,
+    "KP_Add": 0xFFAB,
+    "KP_Subtract": 0xFFAD,
+    "KP_Decimal": 0xFFAE,
+    "KP_Divide": 0xFFAF,
+    **{f"KP_{digit}": 0xFFB0 + digit for digit in range(10)},
+    **{f"F{number}": 0xFFBD + number for number in range(1, 25)},
+    "Shift_L": 0xFFE1,
+    "Shift_R": 0xFFE2,
+    "Control_L": 0xFFE3,
+    "Control_R": 0xFFE4,
+    "Caps_Lock": 0xFFE5,
+    "Alt_L": 0xFFE9,
+    "Alt_R": 0xFFEA,
+    "Super_L": 0xFFEB,
+    "Super_R": 0xFFEC,
+    "ISO_Level3_Shift": 0xFE03,
+    "Delete": 0xFFFF,
+}
+
+_ALIASES = {
+    "Control_L": "ctrl control controlleft",
+    "Control_R": "controlright",
+    "Shift_L": "shift shiftleft",
+    "Shift_R": "shiftright",
+    "Alt_L": "alt option altleft",
+    "Alt_R": "altright",
+    "ISO_Level3_Shift": "altgr",
+    "Super_L": "super win windows meta cmd command metaleft",
+    "Return": "enter",
+    "Escape": "esc",
+    "Delete": "del",
+    "Insert": "ins",
+    "Page_Up": "pgup prior",
+    "Page_Down": "pgdn next",
+    "Left": "arrowleft",
+    "Right": "arrowright",
+    "Up": "arrowup",
+    "Down": "arrowdown",
+    "Print": "printscreen prtsc",
+    "Menu": "apps contextmenu",
+    " ": "space",
+    "+": "plus",
+    "-": "minus",
+    ",": "comma",
+    ".": "period",
+    "/": "slash",
+    "\\": "backslash",
+    "=": "equal",
+}
+
+
+def _folded(name: str) -> str:
+    return name.replace("_", "").casefold()
+
+
+_NAMES = {_folded(name): name for name in KEYSYMS} | {
+    alias: name for name, aliases in _ALIASES.items() for alias in aliases.split()
+}
+
+
+def key_named(name: str) -> str:
+    """A name from `KEYSYMS`, or one character."""
+    if len(name) == 1 and name.isprintable():
+        return name
+    if found := _NAMES.get(_folded(name)):
+        return found
+    raise FleetError(Code.UNKNOWN_KEY, f"there is no key {name!r}.{did_you_mean(name, _NAMES)}")
+
+
+def parse_chord(chord: str) -> list[str]:
+    """The keys of `ctrl+alt+Delete`, in the order in which they go down."""
+    keys = [key_named(part) for part in re.split(r"(?<=[^+])\+", chord)]
+    if len(keys) == 1:
+        return keys
+    # People write ctrl+S for the S key, not for ctrl+shift+s.
+    return [key.lower() if len(key) == 1 == len(key.lower()) else key for key in keys]
+
+
+def parse_chords(text: str) -> list[list[str]]:
+    """Chords to press one after another, separated by spaces."""
+    chords = re.sub(r"\s+\+\s+", "+", text).split()
+    if not chords:
+        raise FleetError(Code.UNKNOWN_KEY, "no key is named.")
+    return [parse_chord(chord) for chord in chords]
