@@ -1,0 +1,1 @@
+"""Reading the text, YAML, tables and templates that people bring."""

@@ -1,0 +1,57 @@
+"""Field types that the models of every document share."""
+
+from __future__ import annotations
+
+import math
+import re
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, WithJsonSchema
+
+from fleet.documents.values import as_written
+from fleet.errors import bad_request
+
+_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
+_DURATION = r"^\s*([0-9]+\.?[0-9]*|\.[0-9]+)\s*(ms|s|m|h)?\s*$"
+_A_DURATION = "a number of seconds, or a duration such as 500ms, 30s, 5m or 2h"
+
+
+def parse_duration(text: str | float) -> float:
+    """Seconds."""
+    try:
+        return _duration(text)
+    except ValueError:
+        raise bad_request(f"{text!r} is not a duration.", f"Give {_A_DURATION}.") from None
+
+
+def _duration(value: Any) -> float:
+    seconds = math.nan
+    if isinstance(value, str) and len(value) < 64 and (found := re.match(_DURATION, value)):
+        seconds = round(float(found[1]) * _SECONDS[found[2] or "s"], 9)
+    elif isinstance(value, int | float) and not isinstance(value, bool) and abs(value) < 1e300:
+        seconds = float(value)
+    if not 0 <= seconds < math.inf:
+        raise ValueError(f"must be {_A_DURATION}")
+    return seconds
+
+
+def _text(value: Any) -> Any:
+    return as_written(value) if isinstance(value, str | int | float) else value
+
+
+Text = Annotated[
+    str,
+    BeforeValidator(_text),
+    WithJsonSchema({"type": ["string", "number", "boolean"]}, mode="validation"),
+]
+"""Text, which YAML may have read as a number or a boolean."""
+
+Duration = Annotated[
+    float,
+    BeforeValidator(_duration),
+    WithJsonSchema(
+        {"anyOf": [{"type": "number", "minimum": 0}, {"type": "string", "pattern": _DURATION}]},
+        mode="validation",
+    ),
+]
+"""Seconds, from a number or from text such as `500ms`, `30s`, `5m` or `2h`."""

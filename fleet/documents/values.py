@@ -1,0 +1,95 @@
+"""What documents are made of: scalars as they were written, and containers that know where."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+from fleet.documents.text import Place
+
+TRUTHS = {
+    spelling: truth
+    for truth, words in ((True, ("true", "yes", "on")), (False, ("false", "no", "off")))
+    for word in words
+    for spelling in (word, word.title(), word.upper())
+}
+_KEYWORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
+_NUMBER = re.compile(r"-?[0-9]{1,18}(\.[0-9]{1,18})?")
+
+
+class Flag(str):
+    """`yes`, `no`, `on`, `off`, `True` or `False`: that text, and as true as it says."""
+
+    __slots__ = ()
+
+    def __bool__(self) -> bool:
+        return TRUTHS.get(self, True)
+
+    def __eq__(self, other: object) -> bool:
+        return bool(self) is other if isinstance(other, bool) else super().__eq__(other)
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    __hash__ = str.__hash__
+
+
+class Map(dict[str, Any]):
+    """A mapping that knows where it and each of its keys were written."""
+
+    __slots__ = ("place", "places")
+
+    def __init__(self, place: Place) -> None:
+        self.place = place
+        self.places: dict[str, Place] = {}
+
+    def put(self, key: str, value: Any, place: Place) -> None:
+        self[key] = value
+        self.places[key] = place
+
+    def place_of(self, key: str) -> Place:
+        return self.places.get(key, self.place)
+
+
+class Seq(list[Any]):
+    """A list that knows where it and each of its entries were written."""
+
+    __slots__ = ("place", "places")
+
+    def __init__(self, place: Place) -> None:
+        self.place = place
+        self.places: list[Place] = []
+
+    def put(self, value: Any, place: Place) -> None:
+        self.append(value)
+        self.places.append(place)
+
+    def place_of(self, index: int) -> Place:
+        return self.places[index] if 0 <= index < len(self.places) else self.place
+
+
+def scalar(text: str) -> Any:
+    """The value of unquoted text. It is a number only if it would print back as written."""
+    if text in _KEYWORDS:
+        return _KEYWORDS[text]
+    if text in TRUTHS:
+        return Flag(text)
+    if found := _NUMBER.fullmatch(text):
+        number = float(text) if found[1] else int(text)
+        if str(number) == text:
+            return number
+    return text
+
+
+def as_written(value: str | float | bool) -> str:
+    """The reverse of `scalar`, always as a plain str."""
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def plain(value: Any) -> Any:
+    """A copy in ordinary dicts and lists."""
+    if isinstance(value, dict):
+        return {key: plain(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return [plain(each) for each in value]
+    return value
