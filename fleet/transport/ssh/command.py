@@ -1,0 +1,212 @@
+"""Running one command, and saying truthfully how it ended."""
+
+from __future__ import annotations
+
+import asyncio
+import re
+import secrets
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Literal
+
+import anyio
+import asyncssh
+
+from fleet.errors import Code, FleetError
+from fleet.redact import scrub_cut
+from fleet.transport.ssh.link import Link, report_whole_exit_status
+
+Ended = Literal["exited", "killed", "unconfirmed", "lost"]
+
+# For each of TERM and KILL to work.
+_GRACE = 0.85
+# How far into the output the process's number may be, after whatever a login script prints.
+_ANNOUNCED_WITHIN = 65_536
+
+
+@dataclass(frozen=True, slots=True)
+class Completed:
+    stdout: str
+    stderr: str
+    exit_code: int | None
+    """Only ever what the server reported."""
+    signal: str | None
+    truncated: bool
+    ended: Ended
+    """`killed`: past its timeout, signalled, and seen to end. `unconfirmed`: past its timeout,
+    and not seen to end. `lost`: the link broke after it was sent."""
+
+
+class _Abandoned(Exception):
+    """The channel opened after its caller had given up."""
+
+
+class Command(asyncssh.SSHClientSession[bytes]):
+    """One use of `run`.
+
+    With `by_kill` the command first prints its process number, so that a second channel can
+    signal it: OpenSSH 9.2, for one, ignores signal requests when the user is root.
+    """
+
+    def __init__(
+        self,
+        link: Link,
+        script: str,
+        *,
+        stdin: bytes | None = None,
+        max_output: int = 0,
+        sending: Callable[[], None] = lambda: None,
+        by_kill: bool = False,
+    ) -> None:
+        self._link = link
+        self._stdin = stdin
+        self._max_output = max_output
+        self._sending = sending
+        self._marker = f"fleet-{secrets.token_hex(4)}-" if by_kill else None
+        self._script = f"echo {self._marker}$$; {script}" if by_kill else script
+        self._pid: int | None = None
+        self._announced = asyncio.Event()
+        self._channel: asyncssh.SSHClientChannel[bytes] | None = None
+        self._abandoned = False
+        self._stdout, self._stderr = bytearray(), bytearray()
+        self._overflowed: set[int | None] = set()
+        self._exit_code: int | None = None
+        self._signal: str | None = None
+        self._all_output_seen = False
+        self._broke = False
+        self._closed = asyncio.Event()
+
+    async def run(self, timeout: float) -> Completed:
+        try:
+            with anyio.move_on_after(timeout):
+                await self._start()
+                await self._closed.wait()
+        except BaseException:
+            self._abandoned = True
+            if self._channel and not self._closed.is_set():
+                self._link.errand(self._stop())
+            raise
+        self._abandoned = True
+        if self._channel is None:
+            cause = "had no free channel" if self._link.crowded else "opened no channel"
+            raise FleetError(
+                Code.TIMEOUT,
+                f"the SSH server {cause} within {timeout:g} s, so the command was not sent",
+                "Check that the machine responds, and its MaxSessions.",
+            )
+        if self._closed.is_set():
+            return self._result("lost" if self._broke and not self._reported else "exited")
+        if self._reported:
+            # It has exited, and what it left in the background holds its output open.
+            self._channel.abort()
+            return self._result("exited")
+        await asyncio.wait([self._link.errand(self._stop())])
+        confirmed = self._reported and self._all_output_seen
+        return self._result("killed" if confirmed else "unconfirmed")
+
+    @property
+    def _reported(self) -> bool:
+        return self._exit_code is not None or self._signal is not None
+
+    async def _start(self) -> None:
+        try:
+            await self._link.open_queued(
+                lambda: self._link.create_session(lambda: self, self._script), lambda opened: None
+            )
+        except FleetError as error:
+            if self._channel is None or error.code != Code.LIMB_GONE:
+                self._channel = None
+                raise
+
+    async def _stop(self) -> None:
+        assert self._channel
+        try:
+            for signal in ("TERM", "KILL"):
+                with anyio.move_on_after(_GRACE):
+                    self._channel.send_signal(signal)
+                    if self._marker:
+                        await self._kill(signal)
+                    await self._closed.wait()
+                    return
+        finally:
+            self._channel.abort()
+
+    async def _kill(self, signal: str) -> None:
+        await self._announced.wait()
+        if self._pid and not self._closed.is_set():
+            # sshd makes each command the leader of a process group.
+            killer = Command(self._link, f"kill -s {signal} -- -{self._pid}")
+            try:
+                with suppress(FleetError):
+                    await killer._start()
+            finally:
+                killer._abandoned = True
+
+    def _result(self, ended: Ended) -> Completed:
+        whole = self._all_output_seen
+
+        def text(output: bytearray, datatype: int | None) -> str:
+            if len(output) > self._max_output:
+                self._overflowed.add(datatype)
+            decoded = output[: self._max_output].decode("utf-8", "replace")
+            return decoded if whole and datatype not in self._overflowed else scrub_cut(decoded)
+
+        stdout = text(self._stdout, None)
+        stderr = text(self._stderr, asyncssh.EXTENDED_DATA_STDERR)
+        truncated = bool(self._overflowed) or (ended == "exited" and self._broke and not whole)
+        return Completed(stdout, stderr, self._exit_code, self._signal, truncated, ended)
+
+    def connection_made(self, chan: asyncssh.SSHClientChannel[bytes]) -> None:
+        # asyncssh sends the exec request on return, with no await in between.
+        try:
+            if self._abandoned:
+                raise _Abandoned
+            if self._link.gone:
+                raise self._link.loss()
+            self._sending()
+        except BaseException:
+            chan.abort()
+            raise
+        self._channel = chan
+        report_whole_exit_status(chan)
+
+    def session_started(self) -> None:
+        assert self._channel
+        if self._stdin and not self._channel.is_closing():
+            self._channel.write(self._stdin)
+        self._channel.write_eof()
+
+    def data_received(self, data: bytes, datatype: int | None) -> None:
+        output = self._stderr if datatype else self._stdout
+        if self._marker and not datatype and not self._announced.is_set():
+            output += data
+            self._take_pid()
+        elif len(output) > self._max_output:
+            self._overflowed.add(datatype)
+        else:
+            output += data
+
+    def _take_pid(self) -> None:
+        if found := re.search(rf"{self._marker}(\d{{1,10}})\r?\n".encode(), self._stdout):
+            # Group 1 would be `kill -1`, which is every process.
+            self._pid = int(found[1]) if int(found[1]) > 1 else None
+            del self._stdout[found.start() : found.end()]
+        if found or len(self._stdout) > _ANNOUNCED_WITHIN:
+            self._announced.set()
+
+    def eof_received(self) -> bool:
+        self._all_output_seen = True
+        return True
+
+    def exit_status_received(self, status: int) -> None:
+        self._exit_code = status
+
+    def exit_signal_received(self, signal: str, core_dumped: bool, msg: str, lang: str) -> None:
+        self._signal = signal
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._broke = self._link.gone
+        self._all_output_seen |= not self._broke
+        self._closed.set()
+        self._announced.set()

@@ -1,0 +1,97 @@
+"""Private keys, each file parsed once. Slow for RSA and passphrases, so call it in a thread."""
+
+from __future__ import annotations
+
+import copy
+import threading
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import lru_cache
+from pathlib import Path
+
+import asyncssh
+from asyncssh import SSHKeyPair
+
+from fleet.errors import FleetError, bad_request
+from fleet.redact import Secret
+from fleet.transport.ssh.config import Hop
+
+_USUAL_FILES = ("id_ed25519", "id_ecdsa", "id_rsa")
+_parsing = threading.Lock()
+
+
+@dataclass(slots=True)
+class Keys:
+    named: list[SSHKeyPair] = field(default_factory=list)
+    """From the inventory or IdentityFile. Offered before the agent's."""
+    usual: list[SSHKeyPair] = field(default_factory=list)
+    """From OpenSSH's default files. Offered after the agent's."""
+    in_agent: list[bytes] = field(default_factory=list)
+    """The public halves of named keys that only an agent can use."""
+    named_only: bool = False
+    problems: list[str] = field(default_factory=list)
+
+
+def load_keys(hop: Hop, key: Path | None, passphrase: Secret | None) -> Keys:
+    keys = Keys(named_only=bool(key or (hop.identities and hop.identities_only)))
+    for path in [key] if key else hop.identities:
+        loaded = _load(path, passphrase)
+        if not isinstance(loaded, str):
+            keys.named += loaded
+            continue
+        keys.problems.append(f"{path}: {loaded}")
+        public = None if key and passphrase else _public_half(path)
+        if public and hop.agent is not None:
+            keys.in_agent.append(public)
+        elif key:
+            raise unusable(keys)
+    if not key and not hop.identities:
+        for name in _USUAL_FILES:
+            loaded = _load(Path("~/.ssh", name).expanduser(), passphrase)
+            keys.usual += [] if isinstance(loaded, str) else loaded
+    return keys
+
+
+def unusable(keys: Keys) -> FleetError:
+    hint = "Check `key` and `passphrase`, or add the key to your SSH agent."
+    return bad_request("; ".join(keys.problems), hint)
+
+
+def _load(path: Path, passphrase: Secret | None) -> list[SSHKeyPair] | str:
+    """The file's key, with its certificate if one lies beside it, or what is wrong."""
+    try:
+        data = path.read_bytes()
+    except OSError as error:
+        return f"cannot be read: {error.strerror}"
+    certificate = b""
+    with suppress(OSError):
+        certificate = Path(f"{path}-cert.pub").read_bytes()
+    with _parsing:
+        parsed = _parse(data, certificate, passphrase)
+    # A connection writes the signature algorithm that it agreed on into the pair.
+    return parsed if isinstance(parsed, str) else [copy.copy(pair) for pair in parsed]
+
+
+@lru_cache(maxsize=1024)
+def _parse(data: bytes, certificate: bytes, passphrase: Secret | None) -> list[SSHKeyPair] | str:
+    if data.startswith((b"\xff\xfe", b"\xfe\xff")):
+        data = data.decode("utf-16", "replace").encode()
+    data = data.removeprefix(b"\xef\xbb\xbf")
+    if data.startswith(b"PuTTY-"):
+        return "is a PuTTY key; export it in OpenSSH's format"
+    try:
+        key = asyncssh.import_private_key(data, passphrase.reveal() if passphrase else None)
+    except ValueError as error:
+        if "passphrase" not in str(error).lower() and "decrypt" not in str(error).lower():
+            return "is not a private key"
+        return "its passphrase is wrong" if passphrase else "needs a passphrase"
+    with suppress(ValueError):
+        return list(asyncssh.load_keypairs([(key, asyncssh.import_certificate(certificate))]))
+    return list(asyncssh.load_keypairs([key]))
+
+
+def _public_half(path: Path) -> bytes | None:
+    for candidate in (path, Path(f"{path}.pub")):
+        with suppress(OSError, ValueError):
+            return asyncssh.read_public_key(candidate).public_data
+    return None

@@ -1,0 +1,183 @@
+"""One SSH connection. Every use of asyncssh's private names is in this file."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Callable, Coroutine
+from typing import Any, TypeVar
+
+import anyio
+import asyncssh
+from asyncssh.packet import SSHPacket
+
+from fleet.errors import Code, FleetError
+from fleet.redact import printable
+
+_T = TypeVar("_T")
+
+# How VNC, a web server, RDP and TLS begin. Other text may precede a banner (RFC 4253 §4.2).
+_FOREIGN = (b"RFB ", b"HTTP/", b"\x03\x00", b"\x15\x03")
+_GREETING_KEPT = 80
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.02, 1.0
+_CLOSING_TIME = 2.0
+
+
+class Link(asyncssh.SSHClientConnection):
+    """Counts bytes, leaves the host key to `judge`, queues for channels and owns its tasks."""
+
+    def __init__(
+        self,
+        options: asyncssh.SSHClientConnectionOptions,
+        judge: Callable[[bytes], asyncssh.SSHKey],
+    ) -> None:
+        loop = asyncio.get_running_loop()
+        self.signed_in: asyncio.Future[None] = loop.create_future()
+        options.waiter = self.signed_in
+        super().__init__(loop, options, wait="auth")
+        self.bytes_received = 0
+        self.greeting = b""
+        self.make_room: Callable[[], None] = lambda: None
+        """Called when the server has no channel to spare."""
+        self._judge = judge
+        self._cause: Exception | None = None
+        self._errands: set[asyncio.Task[Any]] = set()
+        self._queue = asyncio.Lock()
+        self._channel_freed = asyncio.Event()
+
+    @property
+    def gone(self) -> bool:
+        return self._transport is None
+
+    @property
+    def crowded(self) -> bool:
+        """Whether something is waiting for the server to allow another channel."""
+        return self._queue.locked()
+
+    def loss(self) -> FleetError:
+        cause = f": {printable(str(self._cause))}" if self._cause else ""
+        return FleetError(Code.LIMB_GONE, f"the SSH connection has ended{cause}")
+
+    def data_received(self, data: bytes, datatype: int | None = None) -> None:
+        self.bytes_received += len(data)
+        if len(self.greeting) < _GREETING_KEPT:
+            self.greeting += data[: _GREETING_KEPT - len(self.greeting)]
+            if self.greeting.startswith(_FOREIGN):
+                self._force_close(asyncssh.ProtocolError("not SSH"))
+                return
+        super().data_received(data, datatype)
+
+    def validate_server_host_key(self, key_data: bytes) -> asyncssh.SSHKey:
+        self._server_host_key = self._judge(key_data)
+        return self._server_host_key
+
+    def remove_channel(self, recv_chan: int) -> None:
+        super().remove_channel(recv_chan)
+        self._channel_freed.set()
+
+    def _force_close(self, exc: Exception | None) -> None:
+        if not self.gone:
+            self._cause = exc
+        super()._force_close(exc)
+
+    async def ping(self) -> None:
+        # Any answer will do: servers refuse this request, which is all that it is for.
+        await self._make_global_request(b"keepalive@openssh.com")
+        if self.gone:
+            raise self.loss()
+
+    def errand(self, work: Coroutine[Any, Any, _T]) -> asyncio.Task[_T]:
+        """Start work that must outlast a cancelled caller. `aclose` ends it."""
+        task = asyncio.create_task(work)
+        self._errands.add(task)
+        task.add_done_callback(self._errand_done)
+        return task
+
+    async def open_channel(
+        self, opening: Coroutine[Any, Any, _T], discard: Callable[[_T], object]
+    ) -> _T:
+        """Open a channel. Raises `LIMB_GONE`, or `ChannelOpenError` if the server refuses.
+
+        asyncssh leaks a channel whose opening is cancelled, so that runs on and is discarded.
+        """
+
+        def too_late(task: asyncio.Task[_T]) -> None:
+            if not task.cancelled() and task.exception() is None:
+                discard(task.result())
+
+        if self.gone:
+            opening.close()
+            raise self.loss()
+        task = self.errand(opening)
+        try:
+            await asyncio.wait([task])
+        except asyncio.CancelledError:
+            task.add_done_callback(too_late)
+            raise
+        if self.gone and (task.cancelled() or not isinstance(task.exception(), FleetError | None)):
+            raise self.loss()
+        return task.result()
+
+    async def open_queued(
+        self, opening: Callable[[], Coroutine[Any, Any, _T]], discard: Callable[[_T], object]
+    ) -> _T:
+        """Open a session channel, waiting in turn while the server is at its MaxSessions."""
+        if not self.crowded:
+            try:
+                return await self.open_channel(opening(), discard)
+            except asyncssh.ChannelOpenError as refusal:
+                _raise_unless_full(refusal)
+        async with self._queue:
+            pause = _FIRST_PAUSE
+            while True:
+                try:
+                    return await self.open_channel(opening(), discard)
+                except asyncssh.ChannelOpenError as refusal:
+                    _raise_unless_full(refusal)
+                self._channel_freed.clear()
+                self.make_room()
+                # The server frees its place a moment after we free ours, hence the polling.
+                with anyio.move_on_after(pause):
+                    await self._channel_freed.wait()
+                freed = self._channel_freed.is_set()
+                pause = _FIRST_PAUSE if freed else min(pause * 2, _LONGEST_PAUSE)
+
+    async def aclose(self) -> None:
+        with anyio.CancelScope(shield=True):
+            try:
+                if self._errands and not self.gone:
+                    # A cancelled command is still being stopped.
+                    await asyncio.wait(self._errands, timeout=_CLOSING_TIME)
+            finally:
+                if not self.gone:
+                    self.close()
+            with anyio.move_on_after(_CLOSING_TIME):
+                await self.wait_closed()
+                for task in self._errands:
+                    task.cancel()
+                await asyncio.gather(*self._errands, return_exceptions=True)
+
+    def _errand_done(self, task: asyncio.Task[Any]) -> None:
+        self._errands.discard(task)
+        if not task.cancelled():
+            task.exception()  # Whoever still waits has it. Otherwise it no longer matters.
+
+
+def _raise_unless_full(refusal: asyncssh.ChannelOpenError) -> None:
+    if refusal.code in (asyncssh.OPEN_REQUEST_SESSION_FAILED, asyncssh.OPEN_REQUEST_PTY_FAILED):
+        what = "a terminal" if refusal.code == asyncssh.OPEN_REQUEST_PTY_FAILED else "the request"
+        raise FleetError(
+            Code.COMMAND_FAILED,
+            f"the SSH server refused {what}",
+            "Check what its sshd_config and authorized_keys permit this user.",
+        ) from None
+
+
+def report_whole_exit_status(channel: asyncssh.SSHClientChannel[bytes]) -> None:
+    """asyncssh keeps 8 bits of a status, which makes Windows's 3010 into 194 and 256 into 0."""
+    session = channel._session
+
+    def process(packet: SSHPacket) -> bool:
+        session.exit_status_received(int.from_bytes(packet.get_bytes(4), "big", signed=True))
+        return True
+
+    channel._process_exit_status_request = process  # type: ignore[method-assign]

@@ -1,0 +1,95 @@
+"""A lasting PTY, read as plain text."""
+
+from __future__ import annotations
+
+import asyncio
+import codecs
+import re
+
+import asyncssh
+
+from fleet.errors import Code, FleetError
+from fleet.transport.ssh.link import Link, report_whole_exit_status
+
+_MOST_KEPT = 1_000_000
+_LONGEST_SEQUENCE = 4096
+# ECMA-48 §5.4 and §5.6: control sequences, control strings, other escapes, then lone controls.
+_CONTROL = re.compile(
+    r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b[\]PX^_][^\x07\x1b]*(?:\x07|\x1b\\)|\x1b[ -/]*[0-~]"
+    r"|[\x00-\x08\x0b-\x1f\x7f-\x9f]"
+)
+_UNFINISHED = re.compile(r"\x1b(?:\[[0-?]*[ -/]*|[\]PX^_][^\x07\x1b]*\x1b?|[ -/]*)\Z")
+
+
+class PlainText:
+    """Terminal bytes in, text out, however the bytes are split."""
+
+    def __init__(self) -> None:
+        self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
+        self._held = ""
+
+    def feed(self, data: bytes) -> str:
+        text, self._held = self._held + self._decoder.decode(data), ""
+        if unfinished := _UNFINISHED.search(text, max(0, len(text) - _LONGEST_SEQUENCE)):
+            text, self._held = text[: unfinished.start()], unfinished[0]
+        return _CONTROL.sub("", text)
+
+
+class Terminal(asyncssh.SSHClientSession[bytes]):
+    def __init__(self, link: Link, cursor: int) -> None:
+        self.cursor = cursor
+        """How many characters have come, those of this shell's earlier terminals included."""
+        self.exited = False
+        self.exit_code: int | None = None
+        self._link = link
+        self._plain = PlainText()
+        self._text = ""
+        self._changed = asyncio.Event()
+
+    def send(self, data: bytes) -> None:
+        """Raises `LIMB_GONE` if nothing went."""
+        if self._link.gone:
+            raise self._link.loss()
+        if self._channel.is_closing():
+            raise FleetError(
+                Code.LIMB_GONE, "the terminal's shell has exited", "Send again to start another."
+            )
+        self._channel.write(data)
+
+    def read(self, since: int) -> tuple[str, int]:
+        """What is still kept of the text after the cursor `since`, and the cursor now."""
+        wanted = min(self.cursor - since, _MOST_KEPT)
+        return self._text[-wanted:] if wanted > 0 else "", self.cursor
+
+    async def changed(self) -> None:
+        """Wait for more text, or for the exit."""
+        if self.exited:
+            await asyncio.sleep(0)
+        else:
+            await self._changed.wait()
+
+    def close(self) -> None:
+        self._channel.abort()
+
+    def connection_made(self, chan: asyncssh.SSHClientChannel[bytes]) -> None:
+        self._channel = chan
+        report_whole_exit_status(chan)
+
+    def data_received(self, data: bytes, datatype: int | None) -> None:
+        if text := self._plain.feed(data):
+            self.cursor += len(text)
+            self._text += text
+            if len(self._text) > 2 * _MOST_KEPT:
+                self._text = self._text[-_MOST_KEPT:]
+            self._wake()
+
+    def exit_status_received(self, status: int) -> None:
+        self.exit_code = status
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self.exited = True
+        self._wake()
+
+    def _wake(self) -> None:
+        self._changed.set()
+        self._changed = asyncio.Event()
