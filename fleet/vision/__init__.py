@@ -1,0 +1,1 @@
+"""Finding things in pixels: text, images and likeness."""

@@ -1,0 +1,97 @@
+"""The lines of a frame. One that resembles a recent frame is examined only where it differs."""
+
+from __future__ import annotations
+
+import threading
+from collections import deque
+from collections.abc import Sequence
+from functools import reduce
+from typing import NamedTuple
+
+import numpy as np
+import numpy.typing as npt
+
+from fleet.screen import Frame, Rect
+from fleet.screen.geometry import merge_near
+from fleet.vision import strips
+from fleet.vision.segment import TALLEST_STROKE, WIDEST_GAP, line_boxes
+from fleet.vision.strips import Line
+from fleet.vision.work import Memo
+
+_RECENT = 128
+_ACCENT = 8
+
+
+class _Layout(NamedTuple):
+    size: tuple[int, int]
+    tiles: npt.NDArray[np.uint64]
+    lines: list[Line]
+
+
+_layouts: Memo[list[Line]] = Memo(32, lambda lines: 2000 + 100 * len(lines))
+_recent: deque[_Layout] = deque(maxlen=_RECENT)
+# One at a time: alike frames that arrive together then all start from the first one's layout.
+_turn = threading.Lock()
+
+
+def lines_of(frame: Frame) -> list[Line]:
+    return _layouts.get(frame.content_key(), lambda: _lay_out(frame))
+
+
+def lines_through(frame: Frame, zone: Rect) -> list[Line]:
+    """The lines that cross a small zone, each to its full length."""
+    return _examine(frame, zone, ())[1]
+
+
+def forget() -> None:
+    with _turn:
+        _recent.clear()
+    _layouts.clear()
+    strips.forget()
+
+
+def _lay_out(frame: Frame) -> list[Line]:
+    if not frame.tiles:
+        return []
+    tiles = np.frombuffer(b"".join([tile.digest for tile in frame.tiles]), np.uint64)[::2]
+    with _turn:
+        alike = [layout for layout in _recent if layout.size == frame.size]
+        apart = [np.count_nonzero(layout.tiles != tiles) for layout in alike]
+        if not alike or min(apart) > len(tiles) // 4:
+            lines = _lines_in(frame, frame.bounds)
+        else:
+            nearest = alike[apart.index(min(apart))]
+            lines = nearest.lines
+            changed = map(frame.tile_rect, np.flatnonzero(nearest.tiles != tiles).tolist())
+            for damage in merge_near(changed, WIDEST_GAP, _ACCENT):
+                zone, fresh = _examine(frame, damage.grown(WIDEST_GAP, _ACCENT), lines)
+                lines = [line for line in lines if not line.box.overlaps(zone)] + fresh
+        # A frame that differs only by its clock would crowd out those that are worth keeping.
+        if not alike or min(apart) > _ACCENT:
+            _recent.append(_Layout(frame.size, tiles, lines))
+    return lines
+
+
+def _examine(frame: Frame, zone: Rect, earlier: Sequence[Line]) -> tuple[Rect, list[Line]]:
+    """Widen `zone` until it cuts no line, earlier or present, and give the lines now in it."""
+    window, lines = Rect(0, 0, 0, 0), list[Line]()
+    while True:
+        crossing = [line.box for line in (*earlier, *lines) if line.box.overlaps(zone)]
+        if (wider := reduce(Rect.joined, crossing, zone)) != zone:
+            zone = wider
+            continue
+        needed = zone.grown(WIDEST_GAP + 4, TALLEST_STROKE).clipped(frame.bounds)
+        if window.contains(needed):
+            return zone, [line for line in lines if line.box.overlaps(zone)]
+        spare = needed.w // 2 if window.area else _ACCENT
+        window = needed.grown(spare, _ACCENT).clipped(frame.bounds)
+        lines = _lines_in(frame, window)
+
+
+def _lines_in(frame: Frame, window: Rect) -> list[Line]:
+    pixels = frame.pixels(window)
+    return [
+        Line(Rect(at.x + window.x, at.y + window.y, at.w, at.h), strip)
+        for box in line_boxes(pixels)
+        for at, strip in strips.cut(pixels, box)
+    ]

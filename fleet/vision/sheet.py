@@ -1,0 +1,132 @@
+"""One picture of all of a group's looks."""
+
+from __future__ import annotations
+
+import io
+import math
+from collections.abc import Sequence
+from functools import cache, partial
+from typing import TYPE_CHECKING
+
+from fleet.vision.looks import Look
+from fleet.vision.png import MARK_COLOUR, MARK_WIDTH, outline, scaled_size
+from fleet.vision.work import Workers
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+    from PIL.ImageFont import FreeTypeFont, ImageFont
+
+MAX_LOOKS = 60
+
+_MARGIN, _PADDING, _HEADING, _CAPTION = 24, 14, 84, 84
+_PAPER, _CARD, _EDGE = "#eef0f3", "#ffffff", "#c9ced6"
+_INK, _FAINT, _ODD = "#14181f", "#566070", "#b3480b"
+
+_workers = Workers("sheet", 1)
+
+
+async def contact_sheet(looks: Sequence[Look]) -> bytes:
+    """A PNG with a captioned picture of each look: at most the largest and the 59 rarest."""
+    return await _workers.run(partial(_draw_sheet, list(looks)))
+
+
+def _draw_sheet(looks: list[Look]) -> bytes:
+    from PIL import Image, ImageDraw
+
+    total = sum(len(look.members) for look in looks)
+    drawn = looks if len(looks) <= MAX_LOOKS else [*looks[: MAX_LOOKS - 1], looks[-1]]
+    columns = max(1, min(5, math.ceil(math.sqrt(len(drawn)))))
+    width = {1: 960, 2: 800, 3: 600}.get(columns, 440)
+    tallest = max((look.frame.height * _scale(look, width) for look in drawn), default=0)
+    card = (width + 2 * _PADDING, math.ceil(tallest) + _CAPTION + _PADDING)
+    across, down = card[0] + _MARGIN, card[1] + _MARGIN
+    size = (_MARGIN + columns * across, _HEADING + math.ceil(len(drawn) / columns) * down)
+    sheet = Image.new("RGB", size, _PAPER)
+    pen = ImageDraw.Draw(sheet)
+    title = f"{_count(total, 'screen')}, {_count(len(looks), 'look')}"
+    pen.text((_MARGIN, 16), title, _INK, _font(26))
+    note = "Rarest first. Outlines mark where a look's members differ from its picture."
+    if len(drawn) < len(looks):
+        note += f" {_count(len(looks) - len(drawn), 'look')} not pictured."
+    pen.text((_MARGIN, 52), note, _FAINT, _font(15))
+    largest = max((len(look.members) for look in looks), default=0)
+    for index, look in enumerate(drawn):
+        row, column = divmod(index, columns)
+        picture = _draw_card(look, card, total, odd=len(look.members) < largest)
+        sheet.paste(picture, (_MARGIN + column * across, _HEADING + row * down))
+    output = io.BytesIO()
+    sheet.save(output, "PNG", compress_level=3)
+    return output.getvalue()
+
+
+def _draw_card(look: Look, size: tuple[int, int], total: int, *, odd: bool) -> Image:
+    from PIL import Image, ImageDraw
+
+    card = Image.new("RGB", size, _CARD)
+    pen = ImageDraw.Draw(card)
+    pen.rectangle((0, 0, size[0] - 1, size[1] - 1), outline=_EDGE)
+    width, frame = size[0] - 2 * _PADDING, look.frame
+    share = f"{len(look.members)} of {_count(total, 'screen')}"
+    pen.text((_PADDING, 10), share, _ODD if odd else _INK, _font(20))
+    facts = f"look {look.id}   {frame.width}x{frame.height}"
+    pen.text((size[0] - _PADDING, 15), facts, _FAINT, _font(14), anchor="ra")
+    pen.text((_PADDING, 38), _list_members(look.members, width), _INK, _font(15))
+    differences = "identical"
+    if look.regions:
+        differences = f"others differ in {_count(len(look.regions), 'region')}"
+    if len(look.members) > 1:
+        shown = f"Shown: {_shorten(look.shown, width // 3)}; {differences}"
+        pen.text((_PADDING, 59), shown, _FAINT, _font(14))
+    if not frame.bounds.area:
+        return card
+    small = scaled_size(frame.bounds, _scale(look, width))
+    picture = frame.image().resize(small, Image.Resampling.LANCZOS, reducing_gap=2)
+    for region in look.regions:
+        box = outline(region, frame.bounds, small)
+        corners = (box.x, box.y, box.right - 1, box.bottom - 1)
+        ImageDraw.Draw(picture).rectangle(corners, outline=MARK_COLOUR, width=MARK_WIDTH)
+    card.paste(picture, (_PADDING, _CAPTION))
+    pen.rectangle(
+        (_PADDING - 1, _CAPTION - 1, _PADDING + small[0], _CAPTION + small[1]), None, _EDGE
+    )
+    return card
+
+
+def _scale(look: Look, width: int) -> float:
+    return width / max(width, look.frame.width, look.frame.height)
+
+
+def _list_members(members: Sequence[str], width: int) -> str:
+    listed = ""
+    for count in range(1, len(members) + 1):
+        names = ", ".join([_shorten(members[0], width - 120), *members[1:count]])
+        longer = names + (f" and {len(members) - count} more" if count < len(members) else "")
+        if listed and _font(15).getlength(longer) > width:
+            break
+        listed = longer
+    return listed
+
+
+def _shorten(name: str, width: int) -> str:
+    if _font(15).getlength(name) <= width:
+        return name
+    while name and _font(15).getlength(name + "...") > width:
+        name = name[:-1]
+    return name + "..."
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+@cache
+def _font(size: int) -> FreeTypeFont | ImageFont:
+    from PIL import ImageFont
+
+    # Pillow's own font has little beyond ASCII, so prefer the system's.
+    for name in ("DejaVuSans.ttf", "segoeui.ttf", "Arial.ttf"):
+        try:
+            return ImageFont.truetype(name, size)
+        except OSError:
+            continue
+    return ImageFont.load_default(size)

@@ -1,0 +1,147 @@
+"""Cutting a line's ink from its background, so that it is the same wherever it sits."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import numpy.typing as npt
+import xxhash
+
+from fleet.screen import Pixels, Rect, to_rgb
+from fleet.vision.work import Memo
+
+Grey = npt.NDArray[np.uint8]
+
+_RIM = 2
+_INKED = 96
+_SHORTEST = 5
+_LEAST_CONTRAST, _LEAST_CONTRAST_ON_TEXTURE = 30, 100
+
+
+class Cell(NamedTuple):
+    """Ink between two blank columns: one letter, or a few that touch."""
+
+    left: int
+    right: int
+    shape: int
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Strip:
+    key: bytes
+    picture: Grey
+    """How much ink each pixel has; or, on a background that is not plain, its colour."""
+    cells: tuple[Cell, ...]
+    """Empty on a background that is not plain."""
+
+
+class Line(NamedTuple):
+    box: Rect
+    strip: Strip
+
+
+_cuts: Memo[list[Line]] = Memo(24, lambda lines: sum(8 * line.box.area for line in lines))
+
+
+def cut(pixels: Pixels, box: Rect) -> list[Line]:
+    """The lines in `box`: usually one, and none if it holds only a border or a caret."""
+    around = box.grown(_RIM, 1).clipped(Rect(0, 0, pixels.shape[1], pixels.shape[0]))
+    crop = np.ascontiguousarray(pixels[around.y : around.bottom, around.x : around.right])
+    inner = Rect(box.x - around.x, box.y - around.y, box.w, box.h)
+    key = (xxhash.xxh3_128_digest(crop.data), crop.shape, inner)
+    return [
+        Line(Rect(at.x + around.x, at.y + around.y, at.w, at.h), strip)
+        for at, strip in _cuts.get(key, lambda: _cut(crop, inner))
+    ]
+
+
+def forget() -> None:
+    _cuts.clear()
+
+
+def _cut(crop: Pixels, inner: Rect) -> list[Line]:
+    rgb = to_rgb(crop).astype(np.int16)
+    body = np.sort(crop[inner.y : inner.bottom], axis=None)
+    rim = np.sort(np.concatenate([crop[0], crop[-1], crop[:, 0], crop[:, -1]]))
+    # The rim is background unless a rule runs along it; then the commonest colour inside is.
+    for sample in (rim, body):
+        paper = to_rgb(sample[len(sample) // 2 :][:1])[0]
+        off = np.abs(rgb - paper)
+        distance = np.maximum(np.maximum(off[..., 0], off[..., 1]), off[..., 2])
+        inside = distance[inner.y : inner.bottom]
+        contrast = int(inside.max())
+        blank = (inside.max(axis=0) <= max(10, contrast // 8)).sum()
+        if blank >= max(2, inner.w // 25):
+            break
+    else:
+        if np.ptp(rgb[inner.y : inner.bottom], axis=(0, 1)).max() < _LEAST_CONTRAST_ON_TEXTURE:
+            return []
+        colours = rgb.astype(np.uint8)
+        return [Line(Rect(0, 0, *crop.shape[::-1]), Strip(_digest(colours), colours, ()))]
+    distance[: inner.y] = distance[inner.bottom :] = 0
+    distance[:, : max(0, inner.x - 1)] = distance[:, inner.right + 1 :] = 0
+    _erase_bars(distance, crop, inner)
+    contrast = int(distance.max())
+    if contrast < _LEAST_CONTRAST:
+        return []
+    ink = (distance * np.float32(255 / contrast)).astype(np.uint8)
+    return [line for top, bottom in _bands(ink) if (line := _line(ink, top, bottom))]
+
+
+def _erase_bars(distance: npt.NDArray[np.int16], crop: Pixels, inner: Rect) -> None:
+    """Remove carets and borders: even strokes that rise above all letters and pass the baseline."""
+    inked = distance[inner.y : inner.bottom] > distance.max() // 5
+    colours = crop[inner.y + 1 : inner.bottom - 1]
+    bars = inked.all(axis=0) & (colours == colours[0]).all(axis=0)
+    if inner.h < 10 or not bars.any():
+        return
+    rest = inked[:, ~bars]
+    rows = rest.sum(axis=1)
+    if not rows.any():
+        if inner.h >= 13 and (bars.sum() <= 2 or bars.sum() * 4 < inner.w):
+            distance[:] = 0
+        return
+    baseline = np.flatnonzero(rows * 3 >= rows.max())[-1]
+    if not rows[0] and baseline < inner.h - 2:
+        distance[:, bars] = 0
+
+
+def _bands(ink: Grey) -> list[tuple[int, int]]:
+    """Rows of ink. Lines that an icon or a border had joined come apart; accents stay."""
+    bands: list[tuple[int, int]] = []
+    for top, bottom in _runs(ink.max(axis=1) >= _INKED // 2):
+        if bands:
+            short, tall = sorted((bottom - top, bands[-1][1] - bands[-1][0]))
+            if short < max(_SHORTEST + 1, tall // 2):
+                top = bands.pop()[0]
+        bands.append((top, bottom))
+    return bands
+
+
+def _line(ink: Grey, top: int, bottom: int) -> Line | None:
+    strongest = ink[top:bottom].max(axis=0)
+    columns = np.flatnonzero(strongest >= _INKED // 2)
+    if bottom - top < _SHORTEST or not len(columns):
+        return None
+    left, right = int(columns[0]), int(columns[-1]) + 1
+    picture = ink[top:bottom, left:right].copy()
+    cells = tuple(
+        Cell(start, end, xxhash.xxh3_64_intdigest(picture.T[start:end].tobytes(), bottom - top))
+        for start, end in _runs(strongest[left:right] >= _INKED)
+    )
+    return Line(
+        Rect(left, top, right - left, bottom - top), Strip(_digest(picture), picture, cells)
+    )
+
+
+def _runs(flags: npt.NDArray[np.bool_]) -> list[tuple[int, int]]:
+    padded = np.zeros(len(flags) + 2, np.bool_)
+    padded[1:-1] = flags
+    ends = np.flatnonzero(padded[1:] != padded[:-1]).tolist()
+    return list(zip(ends[::2], ends[1::2], strict=True))
+
+
+def _digest(picture: Grey) -> bytes:
+    return xxhash.xxh3_128_digest(repr(picture.shape).encode() + picture.tobytes())
