@@ -1,0 +1,68 @@
+"""The macOS sign-in, security type 33. The only module that imports asyncvnc, which is GPL."""
+
+from __future__ import annotations
+
+import io
+from contextlib import suppress
+
+import asyncvnc
+from cryptography.exceptions import UnsupportedAlgorithm
+from cryptography.hazmat.primitives.asymmetric.rsa import RSAPublicKey
+from cryptography.hazmat.primitives.serialization import load_der_public_key
+
+from fleet.errors import bad_request
+from fleet.transport.base import Route
+from fleet.transport.vnc.link import Link
+from fleet.transport.vnc.reader import broken
+
+_KEY_REQUEST = b"\x00\x00\x00\x0a\x01\x00RSA1\x00\x00\x00\x00"
+_KEY_BITS = 2048
+_LONGEST_KEY = 4096
+_LONGEST_CREDENTIAL = 63
+
+
+async def credentials(link: Link, route: Route, user: str, password: str) -> bytes:
+    """Fetch the Mac's key, apply `trust` to it, and give the message that signs in."""
+    try:
+        fits = max(len(user.encode()), len(password.encode())) <= _LONGEST_CREDENTIAL
+    except UnicodeError:
+        fits = False
+    if not fits:
+        raise bad_request(f"macOS takes a user and a password of {_LONGEST_CREDENTIAL} UTF-8 bytes")
+    link.write(_KEY_REQUEST)
+    (length,) = await link.unpack(">6xI")
+    if length > _LONGEST_KEY:
+        raise broken(f"a key of {length} bytes")
+    der = (await link.read(length + 1))[:length]
+    key = None
+    with suppress(ValueError, UnsupportedAlgorithm):
+        key = load_der_public_key(der)
+    if not isinstance(key, RSAPublicKey) or key.key_size != _KEY_BITS:
+        raise broken(f"a key that is not {_KEY_BITS}-bit RSA")
+    route.entering("trust")
+    route.trust.check_host_key(route.endpoint.address, route.endpoint.port, der)
+
+    rehearsal = _Rehearsal()
+    with suppress(EOFError):
+        await asyncvnc.Client.create(rehearsal, rehearsal, user, password, key)
+    return rehearsal.last_written
+
+
+class _Rehearsal:
+    """Plays a Mac to asyncvnc as far as the credentials, since it offers no smaller step."""
+
+    def __init__(self) -> None:
+        self._script = io.BytesIO(b"RFB 003.889\n" + bytes([1, 33]))
+        self.last_written = b""
+
+    async def readline(self) -> bytes:
+        return self._script.readline()
+
+    async def readexactly(self, count: int) -> bytes:
+        data = self._script.read(count)
+        if len(data) < count:
+            raise EOFError
+        return data
+
+    def write(self, data: bytes) -> None:
+        self.last_written = data

@@ -1,0 +1,122 @@
+"""Keeping a canvas current: when to ask for updates, and when one is fit to commit."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Callable
+
+from fleet.screen import Canvas, Rect
+from fleet.transport.vnc.events import Drawing, Fill, Paint
+from fleet.transport.vnc.messages import update_request
+
+# How long a new picture may stay black or partial before it is believed.
+_GRACE = 1.0
+# The same, while the server has answered with nothing but news of its pointer or size.
+_LONG_GRACE = 5.0
+# Signs of a takeover travel in updates, so this is also how late they can be.
+_IDLE_PAUSE = 0.9
+# Some servers answer every request at once, with nothing.
+_EMPTY_PAUSE = 0.02
+
+
+class Picture:
+    def __init__(
+        self, canvas: Canvas, write: Callable[[bytes], None], on_shown: Callable[[], None]
+    ) -> None:
+        self.shown = False
+        """False from a new link or size until its first frame is committed."""
+        self.idle = False
+        self.drawn = False
+        """Whether the latest update had pixels."""
+        self._canvas = canvas
+        self._write = write
+        self._on_shown = on_shown
+        self._loop = asyncio.get_running_loop()
+        self._updating = False
+        self._ask_whole = self._asked_twice = False
+        self._missing = 0
+        self._lit = self._overdue = False
+        self._grace: asyncio.TimerHandle | None = None
+        self._pause: asyncio.TimerHandle | None = None
+
+    @property
+    def size(self) -> tuple[int, int]:
+        return self._canvas.width, self._canvas.height
+
+    @property
+    def behind(self) -> bool:
+        """Whether the server may hold changes that it has not been asked for."""
+        return self._updating or self._pause is not None
+
+    def reset(self, width: int, height: int) -> None:
+        self._canvas.reset(width, height)
+        self.stop()
+        self.shown = self._lit = self._overdue = self._asked_twice = False
+        self._missing, self._ask_whole = width * height, True
+
+    def stop(self) -> None:
+        for timer in (self._grace, self._pause):
+            if timer:
+                timer.cancel()
+        self._grace = self._pause = None
+
+    def ask(self) -> None:
+        if self._pause:
+            self._pause.cancel()
+            self._pause = None
+        self._write(update_request(Rect(0, 0, *self.size), incremental=not self._ask_whole))
+        self._ask_whole = False
+
+    def begin(self) -> None:
+        self._updating, self.drawn = True, False
+
+    def draw(self, drawing: Drawing) -> None:
+        self.drawn, area = True, drawing.area
+        if isinstance(drawing, Paint):
+            self._canvas.paint(area.x, area.y, drawing.pixels)
+            self._lit = self._lit or bool(drawing.pixels.any())
+        elif isinstance(drawing, Fill):
+            self._canvas.fill(area, drawing.colour)
+            self._lit = self._lit or drawing.colour != 0
+        else:
+            self._canvas.copy(drawing.source, area.x, area.y)
+            return
+        if not self.shown:
+            self._missing -= area.area
+
+    def end(self, *, empty: bool) -> None:
+        self._updating = False
+        if self.shown:
+            self._canvas.commit()
+        elif self._overdue or (self._missing <= 0 and self._lit and self.size != (1, 1)):
+            self._show()
+        else:
+            self._await_the_rest(answered=empty or self.drawn)
+
+        if self._ask_whole or not (empty or (self.idle and self.shown and self.drawn)):
+            self.ask()
+        elif self._pause is None:
+            self._pause = self._loop.call_later(
+                _IDLE_PAUSE if self.idle else _EMPTY_PAUSE, self.ask
+            )
+
+    def _await_the_rest(self, *, answered: bool) -> None:
+        deadline = self._loop.time() + (_GRACE if answered else _LONG_GRACE)
+        if self._grace is None or deadline < self._grace.when():
+            if self._grace:
+                self._grace.cancel()
+            self._grace = self._loop.call_at(deadline, self._stop_waiting)
+        if answered and self._missing > 0 and not self._asked_twice:
+            self._ask_whole = self._asked_twice = True
+
+    def _stop_waiting(self) -> None:
+        self._overdue = True
+        if not self._updating:
+            self._show()
+
+    def _show(self) -> None:
+        if self._grace:
+            self._grace.cancel()
+        self.shown = self._lit = True
+        self._canvas.commit()
+        self._on_shown()

@@ -1,0 +1,92 @@
+"""Learning that the server has read all that was sent, by the cheapest means it has."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from fleet.screen import Rect
+from fleet.transport.vnc import messages
+from fleet.transport.vnc.events import Fence
+from fleet.transport.vnc.messages import FENCE_BLOCK_AFTER, FENCE_BLOCK_BEFORE, FENCE_REQUEST
+
+_CORNER = Rect(0, 0, 1, 1)
+
+Done = Callable[[], bool]
+
+
+class RoundTrips:
+    """A Fence message where the server has them; otherwise a probe, which is a request for one
+    pixel. Servers merge requests, so one probe is out at a time and later callers share the next.
+    """
+
+    def __init__(self, write: Callable[[bytes], None]) -> None:
+        self.has_fence = False
+        self._write = write
+        self._fences_sent = self._fences_back = 0
+        self._probes_wanted = self._probes_back = 0
+        self._needs_pixels = 0
+        self._probing = self._counts = self._doubted = False
+        self._corner: Rect | None = None
+        self._size_told = False
+
+    def start(self) -> Done:
+        if not self.has_fence:
+            return self._probe()
+        self._fences_sent = number = self._fences_sent + 1
+        self._write(messages.fence(FENCE_REQUEST | FENCE_BLOCK_BEFORE, number.to_bytes(8)))
+        return lambda: self._fences_back >= number
+
+    def start_with_pixels(self) -> Done:
+        """A round trip whose answer follows the pixels that were asked for before it."""
+        done = self._probe()
+        self._needs_pixels = self._probes_wanted
+        return done
+
+    def on_fence(self, fence: Fence) -> None:
+        if fence.flags & FENCE_REQUEST:
+            self.has_fence = True
+            # Messages are handled strictly in order, which is all that these two flags ask.
+            flags = fence.flags & (FENCE_BLOCK_BEFORE | FENCE_BLOCK_AFTER)
+            self._write(messages.fence(flags, fence.payload))
+        elif self._fences_back < (number := int.from_bytes(fence.payload)) <= self._fences_sent:
+            self._fences_back = number
+
+    def on_update_began(self) -> None:
+        self._counts, self._corner, self._size_told = self._probing, None, False
+
+    def on_drawn(self, area: Rect) -> None:
+        if area.x == area.y == 0:
+            self._corner = area
+
+    def on_size_repeated(self) -> None:
+        """With ExtendedDesktopSize, that is how a server acknowledges a probe."""
+        self._size_told = True
+
+    def on_resize(self) -> None:
+        """The news of a resize may have used the probe up."""
+        if self._probing:
+            self._send_probe()
+
+    def on_update_ended(self) -> None:
+        if not self._counts:
+            return
+        acknowledged = self._size_told and self._needs_pixels <= self._probes_back
+        if acknowledged or self._corner == _CORNER or (self._corner and self._doubted):
+            self._probes_back += 1
+            self._probing = self._doubted = False
+            if self._probes_wanted > self._probes_back:
+                self._send_probe()
+        elif self._corner:
+            # A larger repaint of the corner may have left before the probe arrived.
+            self._doubted = True
+            self._send_probe()
+
+    def _probe(self) -> Done:
+        self._probes_wanted = number = self._probes_back + (2 if self._probing else 1)
+        if not self._probing:
+            self._send_probe()
+        return lambda: self._probes_back >= number
+
+    def _send_probe(self) -> None:
+        self._probing = True
+        self._write(messages.update_request(_CORNER, incremental=False))

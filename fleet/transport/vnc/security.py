@@ -1,0 +1,226 @@
+"""Choosing a security type and signing in (RFC 6143, 7.2; rfbproto, "VeNCrypt")."""
+
+from __future__ import annotations
+
+import ssl
+import struct
+from collections.abc import Sequence
+
+from fleet.errors import Code, FleetError
+from fleet.redact import scrub
+from fleet.transport.base import Route
+from fleet.transport.vnc.link import Link
+from fleet.transport.vnc.reader import broken
+
+NONE, VNC, VENCRYPT, APPLE = 1, 2, 19, 33
+X509_NONE, X509_VNC, X509_PLAIN = 260, 261, 262
+
+_X509 = (X509_NONE, X509_VNC, X509_PLAIN)
+_ACCOUNTS = (X509_PLAIN, APPLE)
+_PASSWORDS = (X509_VNC, VNC)
+_PREFERENCE = (X509_NONE, X509_PLAIN, X509_VNC, APPLE, NONE, VNC)
+_NAMES = {
+    NONE: "None",
+    VNC: "VncAuth",
+    5: "RA2",
+    6: "RA2ne",
+    13: "RA2 (RealVNC)",
+    16: "Tight",
+    17: "Ultra",
+    18: "anonymous TLS",
+    VENCRYPT: "VeNCrypt",
+    20: "SASL",
+    30: "Apple Diffie-Hellman",
+    APPLE: "Apple RSA",
+    113: "MS-Logon II",
+    129: "RA2_256",
+    130: "RA2ne_256",
+    256: "Plain without TLS",
+    257: "TLSNone (anonymous TLS)",
+    258: "TLSVnc (anonymous TLS)",
+    259: "TLSPlain (anonymous TLS)",
+    X509_NONE: "X509None",
+    X509_VNC: "X509Vnc",
+    X509_PLAIN: "X509Plain",
+    263: "X509SASL",
+    264: "TLSSASL (anonymous TLS)",
+}
+_LONGEST_TEXT = 1 << 16
+_LONGEST_REASON = 200
+
+
+class NoCertificate(Exception):
+    """VeNCrypt held nothing usable, but another type would do. That takes a new connection."""
+
+
+async def sign_in(link: Link, route: Route, minor: int, *, vencrypt: bool) -> None:
+    kind = await _choose(link, route, minor, vencrypt)
+    if kind in _ACCOUNTS:
+        await _sign_in_account(link, route, kind, minor)
+        return
+    await _identify(link, route, kind)
+    route.entering("sign-in")
+    if kind in _PASSWORDS:
+        link.write(_answer(await link.read(16), _password(route)))
+        await _read_verdict(link, minor, "the password")
+    elif minor == 8 or kind != NONE:
+        await _read_verdict(link, minor, "the connection")
+
+
+async def read_text(link: Link, what: str) -> str:
+    (length,) = await link.unpack(">I")
+    if length > _LONGEST_TEXT:
+        raise broken(f"a {what} of {length} bytes")
+    return (await link.read(length)).decode(errors="replace")
+
+
+async def _choose(link: Link, route: Route, minor: int, vencrypt: bool) -> int:
+    if minor == 3:
+        offered = [kind for kind in await link.unpack(">I") if kind]
+    else:
+        offered = list(await link.read(*await link.unpack(">B")))
+    if not offered:
+        raise FleetError(
+            Code.UNREACHABLE,
+            f"the server turned the connection away{await _reason(link)}",
+            "After failed sign-ins, a server may ban an address for a while.",
+        )
+    outer = [kind for kind in offered if kind != VENCRYPT]
+    if not (vencrypt and VENCRYPT in offered):
+        if (kind := _best(outer, route)) is None:
+            raise _nothing_shared(offered)
+        if minor > 3:
+            link.write(bytes([kind]))
+        return kind
+
+    if minor > 3:
+        link.write(bytes([VENCRYPT]))
+    inner = await _vencrypt_types(link)
+    if (kind := _best(inner, route)) is not None:
+        link.write(struct.pack(">I", kind))
+        return kind
+    if _best(outer, route) is not None:
+        raise NoCertificate
+    raise _nothing_shared([*inner, *outer] or offered)
+
+
+async def _vencrypt_types(link: Link) -> Sequence[int]:
+    if await link.unpack(">BB") < (0, 2):
+        return ()
+    link.write(b"\x00\x02")
+    if await link.read(1) != b"\x00":
+        return ()
+    (count,) = await link.unpack(">B")
+    return await link.unpack(f">{count}I")
+
+
+def _best(offered: Sequence[int], route: Route) -> int | None:
+    for kind in _PREFERENCE:
+        lacks_password = kind in _ACCOUNTS + _PASSWORDS and route.password is None
+        lacks_user = kind in _ACCOUNTS and not route.endpoint.user
+        if kind in offered and not (lacks_password or lacks_user):
+            return kind
+    return None
+
+
+def _nothing_shared(offered: Sequence[int]) -> FleetError:
+    if any(kind in _PASSWORDS for kind in offered):
+        return FleetError(Code.AUTH_FAILED, "the server needs a password", "Set `password`.")
+    if any(kind in _ACCOUNTS for kind in offered):
+        message = "the server needs a user and a password"
+        return FleetError(Code.AUTH_FAILED, message, "Set `user` and `password`.")
+    names = ", ".join(_NAMES.get(kind, f"type {kind}") for kind in dict.fromkeys(offered))
+    return FleetError(
+        Code.WRONG_PROTOCOL,
+        f"no security type is shared: the server offers {names}",
+        "Enable X509Vnc, X509Plain or VncAuth on the server.",
+    )
+
+
+async def _identify(link: Link, route: Route, kind: int) -> None:
+    """Apply `trust`, over TLS where the type has it."""
+    address, port = route.endpoint.address, route.endpoint.port
+    if kind not in _X509:
+        route.entering("trust")
+        route.trust.check_unencrypted(address, port)
+        return
+    route.entering("tls")
+    if await link.read(1) != b"\x01":
+        raise FleetError(
+            Code.WRONG_PROTOCOL, "the server could not start TLS", "Check its certificate and key."
+        )
+    try:
+        certificate = await link.start_tls(route.trust.tls_context(), address)
+    except ssl.SSLCertVerificationError as error:
+        route.entering("trust")
+        raise route.trust.refusal(f"its certificate is refused: {error.verify_message}") from None
+    except (OSError, UnicodeError) as error:
+        code = Code.WRONG_PROTOCOL if isinstance(error, ssl.SSLError) else Code.UNREACHABLE
+        detail = getattr(error, "reason", None) or str(error) or "the server closed the connection"
+        raise FleetError(code, f"TLS failed: {detail}") from None
+    route.entering("trust")
+    route.trust.check_certificate(address, port, certificate)
+
+
+async def _sign_in_account(link: Link, route: Route, kind: int, minor: int) -> None:
+    user, password = route.endpoint.user or "", _password(route)
+    if kind == APPLE:
+        from fleet.transport.vnc import apple
+
+        credentials = await apple.credentials(link, route, user, password)
+    else:
+        await _identify(link, route, kind)
+        if route.endpoint.domain:
+            user = f"{route.endpoint.domain}\\{user}"
+        name, secret = _encoded(user), _encoded(password)
+        credentials = struct.pack(">II", len(name), len(secret)) + name + secret
+    route.entering("sign-in")
+    async with route.sign_in() as attempt:
+        if not link.is_open:
+            raise FleetError(Code.UNREACHABLE, "the server closed the connection before sign-in")
+        link.write(credentials)
+        try:
+            if kind == APPLE:
+                await link.read(4)
+            await _read_verdict(link, minor, f"the password of {user}")
+        except FleetError as error:
+            if error.code is not Code.UNREACHABLE:
+                raise
+            # The directory may have counted it, so the gate must too.
+            message = f"the server hung up on the password of {user}"
+            raise FleetError(Code.AUTH_FAILED, message) from None
+        attempt.accepted = True
+
+
+async def _read_verdict(link: Link, minor: int, subject: str) -> None:
+    if await link.unpack(">I") != (0,):
+        reason = await _reason(link) if minor == 8 else ""
+        raise FleetError(Code.AUTH_FAILED, f"the server refused {subject}{reason}")
+
+
+async def _reason(link: Link) -> str:
+    """The server's own words, ready to append to a message."""
+    try:
+        text = scrub(await read_text(link, "reason"))
+    except FleetError:
+        return ""
+    text = "".join(each if each.isprintable() else " " for each in text[:_LONGEST_REASON]).strip()
+    return f": {text}" if text else ""
+
+
+def _password(route: Route) -> str:
+    return route.password.reveal() if route.password else ""
+
+
+def _encoded(text: str) -> bytes:
+    # A password from the environment may hold bytes that are not UTF-8.
+    return text.encode(errors="surrogateescape")
+
+
+def _answer(challenge: bytes, password: str) -> bytes:
+    """DES under the password's first eight bytes, each with its bits reversed."""
+    from cryptography.hazmat.decrepit.ciphers.algorithms import TripleDES
+    from cryptography.hazmat.primitives.ciphers import Cipher, modes
+
+    key = bytes(int(f"{byte:08b}"[::-1], 2) for byte in _encoded(password)[:8].ljust(8, b"\0"))
+    return Cipher(TripleDES(key * 3), modes.ECB()).encryptor().update(challenge)
