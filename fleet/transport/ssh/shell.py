@@ -13,6 +13,7 @@ from fleet.inventory.host import Endpoint
 from fleet.redact import printable
 from fleet.transport.ssh import tunnel
 from fleet.transport.ssh.command import Command, Completed
+from fleet.transport.ssh.files import Files
 from fleet.transport.ssh.link import Link
 from fleet.transport.ssh.script import compose
 from fleet.transport.ssh.stream import Stream
@@ -29,6 +30,7 @@ class Shell:
         self._link = link
         self._endpoint = endpoint
         self._jumps = jumps
+        self._files = Files(link)
         self._terminal: Terminal | None = None
         self._opening_terminal = asyncio.Lock()
         self._ignores_signals = (
@@ -83,6 +85,11 @@ class Shell:
             sending=sending,
             by_kill=self._ignores_signals,
         ).run(timeout)
+
+    async def files(self) -> Files:
+        """The server's files. Raises `COMMAND_FAILED` if it has no SFTP."""
+        await self._files.home()
+        return self._files
 
     async def terminal(self) -> Terminal:
         """The one terminal of this connection, started afresh if its shell has exited."""

@@ -1,0 +1,160 @@
+"""Files on the far side, by SFTP alone."""
+
+from __future__ import annotations
+
+import builtins
+import posixpath
+import stat
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from asyncssh import SFTPAttrs
+
+from fleet.errors import bad_request
+from fleet.transport.ssh import download, sftp
+from fleet.transport.ssh.link import Link
+from fleet.transport.ssh.sftp import Remote, about, refused, shown
+from fleet.transport.ssh.upload import Upload
+
+_KINDS = {sftp.FILE: "file", sftp.FOLDER: "folder", sftp.LINK: "link"}
+
+
+class Files:
+    """Paths start at the home folder. `sending` is called before each change to the far side,
+    and may raise to stop it. What is missing is `NOT_FOUND`, any other refusal `COMMAND_FAILED`.
+    """
+
+    def __init__(self, link: Link) -> None:
+        self._session = sftp.Session(link)
+
+    async def home(self) -> str:
+        async def work(remote: Remote) -> str:
+            return shown(remote.home)
+
+        return await self._session.do(work)
+
+    async def put(
+        self,
+        local: Path | bytes,
+        remote: str,
+        mode: int | None = None,
+        *,
+        sending: Callable[[], None],
+    ) -> dict[str, Any]:
+        """Copy a file, a folder or some bytes there. `mode` is for files, not folders."""
+        return await self._session.do(lambda far: Upload(far, mode, sending).put(local, remote))
+
+    async def get(self, remote: str, local: Path | str) -> dict[str, Any]:
+        """Copy a file or folder here. Only as text can `local` keep a trailing slash."""
+        return await self._session.do(lambda far: download.get(far, remote, local))
+
+    async def read(self, remote: str, limit: int) -> bytes:
+        """A whole file. One of more than `limit` bytes is refused, never cut short."""
+        content = bytearray()
+
+        def check(size: int) -> None:
+            if size > limit:
+                raise bad_request(f"{remote} is over {limit} bytes", "Get it into a file instead.")
+
+        async def keep(data: bytes) -> None:
+            content.extend(data)
+            check(len(content))
+
+        async def work(far: Remote) -> None:
+            path = far.resolve(remote)
+            found = await far.need(path)
+            if found.type != sftp.FILE:
+                raise refused(path, "it is not a file")
+            check(found.size or 0)
+            await far.read(path, found.size, keep)
+
+        await self._session.do(work)
+        return bytes(content)
+
+    async def list(self, path: str) -> builtins.list[dict[str, Any]]:
+        """A folder's entries in order of name, or a file's own."""
+
+        async def work(remote: Remote) -> builtins.list[dict[str, Any]]:
+            where = remote.resolve(path or ".")
+            found = await remote.need(where)
+            if found.type != sftp.FOLDER:
+                return [_describe(posixpath.basename(where), found)]
+            return [_describe(*entry) for entry in await remote.entries(where)]
+
+        return await self._session.do(work)
+
+    async def mkdir(
+        self, path: str, mode: int | None = None, *, sending: Callable[[], None]
+    ) -> dict[str, Any]:
+        """Make a folder and its parents, unless they are there."""
+
+        async def work(remote: Remote) -> dict[str, Any]:
+            where = remote.resolve(path)
+            changed = await remote.make_folder(where, sending)
+            if (
+                mode is not None
+                and stat.S_IMODE((await remote.need(where)).permissions or 0) != mode
+            ):
+                sending()
+                with about(where):
+                    await remote.client.chmod(where, mode)
+                changed = True
+            return {"changed": changed, "path": shown(where)}
+
+        return await self._session.do(work)
+
+    async def remove(
+        self, path: str, recursive: bool = False, *, sending: Callable[[], None]
+    ) -> dict[str, Any]:
+        """Remove a file, a link (never what it points at) or a folder."""
+
+        async def remove(remote: Remote, where: str, found: SFTPAttrs) -> None:
+            is_folder = found.type == sftp.FOLDER
+            for name, inner in await remote.entries(where) if is_folder else ():
+                if not recursive:
+                    raise refused(where, "the folder is not empty, and `recursive` is not set")
+                await remove(remote, posixpath.join(where, name), inner)
+            sending()
+            with about(where):
+                await (remote.client.rmdir(where) if is_folder else remote.client.remove(where))
+
+        async def work(remote: Remote) -> dict[str, Any]:
+            where = remote.resolve(path)
+            found = await remote.need(where, follow=False)
+            if found.type == sftp.FOLDER:
+                # What `~/{{ name }}` and `/{{ name }}` come to when the name is empty.
+                real = (await remote.real(where)).rstrip("/")
+                if f"{remote.home}/".startswith(f"{real}/"):
+                    raise bad_request(f"{path} is or holds the home folder, so it is not removed")
+            await remove(remote, where, found)
+            return {"changed": True, "path": shown(where)}
+
+        return await self._session.do(work)
+
+    async def rename(self, old: str, new: str, *, sending: Callable[[], None]) -> dict[str, Any]:
+        """Move a file or folder to a new name or into a folder. Nothing is overwritten."""
+
+        async def work(remote: Remote) -> dict[str, Any]:
+            source, target = remote.resolve(old), remote.resolve(new)
+            await remote.need(source, follow=False)
+            if remote.names_a_folder(new) or await remote.is_folder(target):
+                target = posixpath.join(target, posixpath.basename(source))
+            if await remote.find(target, follow=False):
+                raise refused(target, "it exists already")
+            sending()
+            with about(target):
+                await remote.client.rename(source, target)
+            return {"changed": True, "path": shown(target)}
+
+        return await self._session.do(work)
+
+
+def _describe(name: str, found: SFTPAttrs) -> dict[str, Any]:
+    return {
+        "name": shown(name),
+        "type": _KINDS.get(found.type, "other"),
+        "size": found.size,
+        "mode": None if found.permissions is None else f"{stat.S_IMODE(found.permissions):04o}",
+        "modified": found.mtime,
+    }

@@ -1,0 +1,237 @@
+"""The SFTP session of a connection, and the small steps that file operations share."""
+
+from __future__ import annotations
+
+import asyncio
+import hashlib
+import posixpath
+import re
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import TypeVar, cast
+
+import asyncssh
+from asyncssh import SFTPAttrs, SFTPClient, SFTPClientFile
+
+from fleet.errors import Code, FleetError, bad_request
+from fleet.redact import printable
+from fleet.transport.ssh.link import Link
+
+_T = TypeVar("_T")
+
+FILE = asyncssh.FILEXFER_TYPE_REGULAR
+FOLDER = asyncssh.FILEXFER_TYPE_DIRECTORY
+LINK = asyncssh.FILEXFER_TYPE_SYMLINK
+BLOCKS_IN_FLIGHT = 16
+LARGEST_BLOCK = 128 * 1024
+_DEEPEST = 200
+_DRIVE = re.compile(r"/?[A-Za-z]:(?=$|[/\\])")
+_BROKEN = (asyncssh.SFTPConnectionLost, asyncssh.SFTPNoConnection, asyncssh.DisconnectError)
+
+
+@dataclass(frozen=True, slots=True)
+class Remote:
+    """The far side's files. Paths are absolute, as `resolve` makes them."""
+
+    client: SFTPClient
+    home: str
+
+    def resolve(self, path: str) -> str:
+        if not path or "\0" in path:
+            raise bad_request(f"{path!r} is not a path")
+        if _DRIVE.match(self.home):
+            path = path.replace("\\", "/")
+            path = "/" + path.lstrip("/") if _DRIVE.match(path) else path
+        if path == "~" or path.startswith("~/"):
+            path = path[1:].lstrip("/")
+        parts = posixpath.join(self.home, path).split("/")
+        return "/" + "/".join(part for part in parts if part not in ("", "."))
+
+    def names_a_folder(self, path: str) -> bool:
+        return path.endswith(("/", "\\") if _DRIVE.match(self.home) else "/")
+
+    async def find(self, path: str, *, follow: bool = True) -> SFTPAttrs | None:
+        with about(path):
+            try:
+                return await (self.client.stat(path) if follow else self.client.lstat(path))
+            except (asyncssh.SFTPNoSuchFile, asyncssh.SFTPNoSuchPath):
+                return None
+
+    async def need(self, path: str, *, follow: bool = True) -> SFTPAttrs:
+        with about(path):
+            return await (self.client.stat(path) if follow else self.client.lstat(path))
+
+    async def is_folder(self, path: str) -> bool:
+        found = await self.find(path)
+        return found is not None and found.type == FOLDER
+
+    async def real(self, path: str) -> str:
+        with about(path):
+            return await self.client.realpath(path)
+
+    async def entries(self, path: str) -> list[tuple[str, SFTPAttrs]]:
+        if path.count("/") > _DEEPEST:
+            raise refused(path, f"folders are nested more than {_DEEPEST} deep")
+        with about(path):
+            found = {
+                cast(str, each.filename): each.attrs for each in await self.client.readdir(path)
+            }
+        if any(not name or "/" in name or "\0" in name for name in found):
+            raise refused(path, "the server lists a name that leads out of this folder")
+        return [(name, found[name]) for name in sorted(found) if name not in (".", "..")]
+
+    async def make_folder(self, path: str, sending: Callable[[], None]) -> bool:
+        """Make it and its parents. Says whether it was missing."""
+        if found := await self.find(path):
+            if found.type != FOLDER:
+                raise refused(path, "it exists and is not a folder")
+            return False
+        if path != "/":
+            await self.make_folder(posixpath.dirname(path), sending)
+        sending()
+        with about(path):
+            try:
+                await self.client.mkdir(path)
+            except asyncssh.SFTPFailure:
+                if not await self.is_folder(path):  # Hosts that share a disk race to make it.
+                    raise
+        return True
+
+    async def read(
+        self, path: str, size: int | None, take: Callable[[bytes], Awaitable[object]] | None = None
+    ) -> str:
+        """Pass a file's content to `take` and give its SHA-256. `size` is only a guess."""
+        digest = hashlib.sha256()
+        with about(path):
+            async with self.client.open(path, "rb", block_size=0) as file:
+                async for data in self._blocks(file, size or 0):
+                    digest.update(data)
+                    if take:
+                        await take(data)
+        return digest.hexdigest()
+
+    async def _blocks(self, file: SFTPClientFile, size: int) -> AsyncIterator[bytes]:
+        block, offset = min(self.client.limits.max_read_len, LARGEST_BLOCK), 0
+        while True:
+            count = max(1, min(BLOCKS_IN_FLIGHT, (size - offset) // block + 1))
+            reads = (file.read(block, offset + at * block) for at in range(count))
+            for data in cast(list[bytes], await together(reads)):
+                if not data:
+                    return
+                offset += len(data)
+                yield data
+                if len(data) < block:  # The later reads would leave a gap.
+                    break
+
+
+class Session:
+    """Opened on first use, and given up while idle if a command needs its channel."""
+
+    def __init__(self, link: Link) -> None:
+        self._link = link
+        self._remote: Remote | None = None
+        self._opening = asyncio.Lock()
+        self._users = 0
+        link.make_room = self._close_if_idle
+
+    async def do(self, work: Callable[[Remote], Awaitable[_T]]) -> _T:
+        """If cancelled this returns at once, and `work` clears up in the background."""
+        task = self._link.errand(self._do(work))
+        try:
+            await asyncio.wait([task])
+        except asyncio.CancelledError:
+            task.cancel()
+            raise
+        if task.cancelled():
+            raise self._link.loss()
+        return task.result()
+
+    async def _do(self, work: Callable[[Remote], Awaitable[_T]]) -> _T:
+        self._users += 1
+        try:
+            return await work(await self._open())
+        except (asyncssh.Error, OSError, EOFError) as error:
+            self._close()
+            if self._link.gone:
+                raise self._link.loss() from None
+            message = f"the SFTP session has ended: {printable(str(error))}"
+            raise FleetError(Code.LIMB_GONE, message) from None
+        finally:
+            self._users -= 1
+
+    async def _open(self) -> Remote:
+        async def start() -> SFTPClient:
+            return await self._link.start_sftp_client(path_errors="surrogateescape")
+
+        async with self._opening:
+            if self._remote is None:
+                try:
+                    client = await self._link.open_queued(start, SFTPClient.exit)
+                except (FleetError, asyncssh.SFTPError, EOFError):
+                    if self._link.gone:
+                        raise self._link.loss() from None
+                    hint = "Check `Subsystem sftp` in its sshd_config."
+                    message = "the SSH server does not offer SFTP"
+                    raise FleetError(Code.COMMAND_FAILED, message, hint) from None
+                try:
+                    self._remote = Remote(client, await Remote(client, "").real("."))
+                except BaseException:
+                    client.exit()
+                    raise
+            return self._remote
+
+    def _close_if_idle(self) -> None:
+        if not self._users:
+            self._close()
+
+    def _close(self) -> None:
+        if self._remote:
+            self._remote.client.exit()
+            self._remote = None
+
+
+async def together(requests: Iterable[Awaitable[_T]]) -> list[_T]:
+    """Several requests in one round trip. None of them outlives the call."""
+    results = await asyncio.gather(*requests, return_exceptions=True)
+    for result in results:
+        if isinstance(result, BaseException):
+            raise result
+    return cast(list[_T], results)
+
+
+@contextmanager
+def about(path: str) -> Iterator[None]:
+    """Say which path the server's refusal is about."""
+    try:
+        yield
+    except _BROKEN:
+        raise
+    except (asyncssh.SFTPNoSuchFile, asyncssh.SFTPNoSuchPath):
+        raise FleetError(Code.NOT_FOUND, f"{shown(path)}: no such file or folder") from None
+    except asyncssh.SFTPError as error:
+        # SFTP 3 has one word for a full disk, a read-only one, and much else.
+        vague = error.reason == "Failure"
+        reason = "the server refused; is its disk full or read-only?" if vague else error.reason
+        raise refused(path, printable(reason).lower()) from None
+
+
+def refused(path: str, reason: str) -> FleetError:
+    hint = "Check the path, and what this user may do there."
+    return FleetError(Code.COMMAND_FAILED, f"{shown(path)}: {reason}", hint)
+
+
+def shown(name: str) -> str:
+    """A name that may not be UTF-8, made fit for results."""
+    return name.encode("utf-8", "surrogateescape").decode("utf-8", "replace")
+
+
+@contextmanager
+def locally(path: object) -> Iterator[None]:
+    """Say which of the controller's own files a failure is about."""
+    try:
+        yield
+    except OSError as error:
+        code = Code.NOT_FOUND if isinstance(error, FileNotFoundError) else Code.COMMAND_FAILED
+        message = f"{shown(str(path))} on this machine: {(error.strerror or str(error)).lower()}"
+        raise FleetError(code, message, "Check the local path.") from None

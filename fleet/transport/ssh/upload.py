@@ -1,0 +1,189 @@
+"""Putting files: written beside the target, read back, and only then moved into place."""
+
+from __future__ import annotations
+
+import hashlib
+import io
+import posixpath
+import secrets
+import stat
+from asyncio import to_thread
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import asyncssh
+from asyncssh import SFTPAttrs, SFTPClientFile
+
+from fleet.errors import Code, FleetError, bad_request
+from fleet.transport.ssh import sftp
+from fleet.transport.ssh.sftp import Remote, about, locally, refused, shown
+
+
+@dataclass(frozen=True, slots=True)
+class Upload:
+    remote: Remote
+    mode: int | None
+    sending: Callable[[], None]
+
+    async def put(self, local: Path | bytes, to: str) -> dict[str, Any]:
+        target = self.remote.resolve(to)
+        into = self.remote.names_a_folder(to)
+        if isinstance(local, bytes):
+            if into or await self.remote.is_folder(target):
+                raise bad_request(f"{to} is a folder, and the content has no name of its own")
+            return await self._file(io.BytesIO(local), 0o666, target)
+        with locally(local):
+            is_folder = stat.S_ISDIR(local.stat().st_mode)
+        name = local.resolve().name if local.name in ("", "..") else local.name
+        if into:
+            await self.remote.make_folder(target, self.sending)
+        if into or (not is_folder and await self.remote.is_folder(target)):
+            target = posixpath.join(target, name)
+        if not is_folder:
+            return await self._local_file(local, target)
+        result = {"changed": False, "bytes": 0, "files": 0, "skipped": [], "path": shown(target)}
+        await self._folder(local, target, result)
+        return result
+
+    async def _folder(self, local: Path, target: str, result: dict[str, Any]) -> None:
+        with locally(local):
+            entries = await to_thread(
+                lambda: [(each, each.lstat().st_mode) for each in sorted(local.iterdir())]
+            )
+        result["changed"] |= await self.remote.make_folder(target, self.sending)
+        for path, kind in entries:
+            if stat.S_ISDIR(kind):
+                await self._folder(path, posixpath.join(target, path.name), result)
+            elif stat.S_ISREG(kind):
+                one = await self._local_file(path, posixpath.join(target, path.name))
+                result["changed"] |= one["changed"]
+                result["bytes"] += one["bytes"]
+                result["files"] += 1
+            else:
+                result["skipped"].append(shown(str(path)))
+
+    async def _local_file(self, local: Path, target: str) -> dict[str, Any]:
+        with locally(local):
+            mode = local.stat().st_mode
+            if not stat.S_ISREG(mode):
+                raise bad_request(f"{local} is neither a file nor a folder")
+            source = local.open("rb")
+        with source:
+            return await self._file(source, mode & 0o777 | 0o600, target)
+
+    async def _file(self, source: BinaryIO, new_mode: int, target: str) -> dict[str, Any]:
+        with locally(getattr(source, "name", "")):
+            digest, size = await to_thread(_measure, source)
+        result = {"changed": True, "bytes": size, "sha256": digest, "path": shown(target)}
+        old = await self.remote.find(target, follow=False)
+        if old and old.type == sftp.LINK:  # The link stays, and what it points at is replaced.
+            target = await self.remote.real(target)
+            old = await self.remote.find(target)
+        if old and old.type != sftp.FILE:
+            raise refused(target, "it exists and is not a file")
+        if old and old.size == size and await self._holds(target, size, digest):
+            if self.mode is None or self.mode == stat.S_IMODE(old.permissions or 0):
+                return {**result, "changed": False}
+            self.sending()
+            with about(target):
+                await self.remote.client.chmod(target, self.mode)
+            return result
+        await self._replace(source, size, digest, new_mode, target, old)
+        return result
+
+    async def _holds(self, path: str, size: int, digest: str) -> bool:
+        try:
+            return await self.remote.read(path, size) == digest
+        except FleetError:  # A file that cannot be read can still be replaced.
+            return False
+
+    async def _replace(
+        self,
+        source: BinaryIO,
+        size: int,
+        digest: str,
+        new_mode: int,
+        target: str,
+        old: SFTPAttrs | None,
+    ) -> None:
+        client, folder = self.remote.client, posixpath.dirname(target)
+        part = posixpath.join(folder, f".fleet-{secrets.token_hex(6)}.part")
+        mode = self.mode
+        if mode is None and old and old.permissions is not None:
+            mode = stat.S_IMODE(old.permissions)
+        # Private until it has its own mode. Otherwise the server's umask has its say.
+        created = SFTPAttrs(permissions=new_mode if mode is None else 0o600)
+        self.sending()
+        try:
+            with about(folder):
+                file = await client.open(part, "xb", created, block_size=0)
+            with about(target):
+                async with file:
+                    await self._write(source, file)
+                if await self.remote.read(part, size) != digest:
+                    raise FleetError(
+                        Code.NOT_VERIFIED,
+                        f"what arrived for {shown(target)} is not what was read, so it was dropped",
+                        "Check that the local file is not being written to, and try again.",
+                    )
+                if old:
+                    await self._keep_owner(part, old)
+                if mode is not None:
+                    await client.chmod(part, mode)
+                await self._move(part, target, replacing=old is not None)
+        except BaseException:
+            with suppress(asyncssh.Error, OSError):
+                await client.remove(part)
+            raise
+
+    async def _write(self, source: BinaryIO, file: SFTPClientFile) -> None:
+        block = min(self.remote.client.limits.max_write_len, sftp.LARGEST_BLOCK)
+        offset = source.seek(0)
+        while True:
+            with locally(getattr(source, "name", "")):
+                data = await to_thread(source.read, block * sftp.BLOCKS_IN_FLIGHT)
+            if not data:
+                break
+            starts = range(0, len(data), block)
+            await sftp.together([file.write(data[at : at + block], offset + at) for at in starts])
+            offset += len(data)
+        with suppress(asyncssh.SFTPOpUnsupported):
+            await file.fsync()
+
+    async def _keep_owner(self, part: str, old: SFTPAttrs) -> None:
+        if old.uid is None or old.gid is None:
+            return None
+        # Only root may give a file away, but a member of its group may keep that.
+        for uid in (old.uid, (await self.remote.need(part)).uid):
+            with suppress(
+                asyncssh.SFTPPermissionDenied, asyncssh.SFTPOpUnsupported, asyncssh.SFTPFailure
+            ):
+                return await self.remote.client.setstat(part, SFTPAttrs(uid=uid, gid=old.gid))
+
+    async def _move(self, part: str, target: str, *, replacing: bool) -> None:
+        client = self.remote.client
+        self.sending()
+        with suppress(asyncssh.SFTPOpUnsupported):
+            return await client.posix_rename(part, target)
+        if not replacing:
+            return await client.rename(part, target)
+        # Plain SFTP 3 cannot rename over a file, so the old one steps aside until it is done.
+        aside = f"{part}.old"
+        try:
+            await client.rename(target, aside)
+            await client.rename(part, target)
+        except BaseException:
+            with suppress(asyncssh.Error, OSError):
+                await client.rename(aside, target)
+            raise
+        return await client.remove(aside)
+
+
+def _measure(source: BinaryIO) -> tuple[str, int]:
+    digest = hashlib.sha256()
+    while data := source.read(1 << 20):
+        digest.update(data)
+    return digest.hexdigest(), source.tell()
