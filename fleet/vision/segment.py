@@ -6,6 +6,7 @@ rules, underlines and the tops of boxes have none.
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -22,6 +23,9 @@ _TALLEST_LINE = 96
 _SHORTEST_LINE = 5
 _STEP_ON_PLAIN, _STEP_ON_TEXTURE = 30, 72
 _BOX_HEIGHT = 14
+_CORNER = 7
+_LONGEST_ARM = 32
+_UPRIGHT = re.compile(b"\x01{%d,}" % (_BOX_HEIGHT + 1))
 
 _Mask = npt.NDArray[np.uint8]
 
@@ -36,6 +40,10 @@ class _Run:
     bottom: int
     slender: bool
     """Made of nothing but upright strokes, as the sides of buttons are."""
+    wall: bool = False
+    """The side of a box, which no line crosses."""
+    pierced: bool = False
+    """Only a thin stroke reaches its top and its bottom, as a caret's does."""
     closed: bool = False
 
     @property
@@ -55,6 +63,10 @@ class _Run:
     def towers_over(self, other: _Run) -> bool:
         """Whether this is a border or an icon beside the text `other`."""
         height = self.height
+        if self.pierced and height <= 3 * other.height:
+            return False
+        if other.right - other.left <= 3 and other.height < height / 3:
+            return False  # The end of a large letter's arm.
         return (
             height >= max(_BOX_HEIGHT, 1.4 * other.height)
             and other.height >= max(_SHORTEST_LINE, height // 8)
@@ -67,6 +79,8 @@ class _Run:
             self.slender = blob.slender
         elif blob.height >= _SHORTEST_LINE:
             self.slender &= blob.slender
+        if blob.height > self.height:
+            self.pierced = blob.pierced
         self.top, self.bottom = min(self.top, blob.top), max(self.bottom, blob.bottom)
         self.right = max(self.right, blob.right)
 
@@ -74,9 +88,14 @@ class _Run:
 def line_boxes(pixels: Pixels) -> list[Rect]:
     """A box round each thing that is shaped like a line of text."""
     edges = _edges(pixels)
+    walls = _take_walls(edges, pixels)
+    runs = _blobs(edges)
+    # A large letter comes in pieces that may not look like a line until they have been joined.
+    for _ in range(2):
+        runs = _join(sorted(runs + walls, key=lambda run: (run.left, run.top)), len(edges))
     return [
         _with_accents(edges, Rect(run.left, run.top, run.right - run.left, run.height))
-        for run in _join(_blobs(edges), len(edges))
+        for run in runs
         if _SHORTEST_LINE <= run.height <= _TALLEST_LINE and run.right - run.left >= 3
     ]
 
@@ -93,12 +112,45 @@ def _edges(pixels: Pixels) -> _Mask:
     step[:, 1:] = cv2.max(cv2.max(red, green), blue)
     # A photograph has few pixels that equal their neighbour. There only strong edges count.
     plain = cv2.blur((step == 0).view(np.uint8) * np.uint8(255), (21, 21)) > 100
-    edges = ((step > _STEP_ON_TEXTURE) | ((step > _STEP_ON_PLAIN) & plain)).view(np.uint8)
-    upright = np.ones((TALLEST_STROKE + 1, 1), np.uint8)
-    starts = cv2.erode(edges, upright, borderType=cv2.BORDER_CONSTANT, borderValue=(0,))
-    if starts.any():
-        edges -= cv2.dilate(starts, upright)
-    return edges
+    return ((step > _STEP_ON_TEXTURE) | ((step > _STEP_ON_PLAIN) & plain)).view(np.uint8)
+
+
+def _take_walls(edges: _Mask, pixels: Pixels) -> list[_Run]:
+    """Erase borders and the sides of boxes from `edges`, since text may all but touch them."""
+    import cv2
+
+    stroke = np.ones((_BOX_HEIGHT + 1, 1), np.uint8)
+    starts = cv2.erode(edges, stroke, borderType=cv2.BORDER_CONSTANT, borderValue=(0,))
+    walls = []
+    for x in np.flatnonzero(starts.max(axis=0)).tolist():
+        for upright in _UPRIGHT.finditer(edges[:, x].tobytes()):
+            top, bottom = upright.span()
+            if bottom - top > TALLEST_STROKE or _is_side_of_box(pixels, x, top, bottom):
+                walls.append(_Run(x - 1, top, x, bottom, slender=True, wall=True))
+    for wall in walls:
+        edges[wall.top : wall.bottom, wall.right] = 0
+    return walls
+
+
+def _is_side_of_box(pixels: Pixels, x: int, top: int, bottom: int) -> bool:
+    """Whether rules leave both ends of an upright edge, and run further than a letter's arms."""
+    # The inside of a large E is a box too, but a short one.
+    length = max(_LONGEST_ARM, bottom - top - _CORNER)
+    for start in (x + _CORNER, x - _CORNER - length):
+        if start < 0 or start + length > pixels.shape[1]:
+            continue
+        ends = (
+            pixels[max(0, y - above) : y + below, start : start + length]
+            for y, above, below in ((top, _CORNER, 3), (bottom, 3, _CORNER))
+        )
+        if all(map(_has_rule, ends)):
+            return True
+    return False
+
+
+def _has_rule(patch: Pixels) -> bool:
+    even = (patch == patch[:, :1]).all(axis=1)
+    return bool((even[1:] & even[:-1] & (patch[1:, 0] != patch[:-1, 0])).any())
 
 
 def _blobs(edges: _Mask) -> list[_Run]:
@@ -107,26 +159,33 @@ def _blobs(edges: _Mask) -> list[_Run]:
     smeared = cv2.dilate(edges, np.ones((1, 2), np.uint8))
     stats = cv2.connectedComponentsWithStats(smeared, connectivity=8)[2][1:, :4]
     # An edge lies one pixel past its stroke, and the smear adds another.
-    return [
-        _Run(x, y, x + max(1, w - 2), y + h, w - 2 <= 0.5 * h)
-        for x, y, w, h in sorted(stats.tolist())
-        if h <= _TALLEST_LINE
-    ]
+    blobs = []
+    for x, y, w, h in stats.tolist():
+        if h <= _TALLEST_LINE:
+            blob = _Run(x, y, x + max(1, w - 2), y + h, slender=w - 2 <= 0.5 * h)
+            if h >= _BOX_HEIGHT:
+                first, last = (edges[row, x : x + w].tobytes() for row in (y, y + h - 1))
+                blob.pierced = first == last and len(first.strip(b"\0")) <= 3
+            blobs.append(blob)
+    return blobs
 
 
 def _join(blobs: list[_Run], height: int) -> list[_Run]:
     runs: list[_Run] = []
     latest: list[_Run | None] = [None] * height
     for blob in blobs:
-        home = None
+        home, blob.closed = None, False
         for run in dict.fromkeys(latest[blob.top : blob.bottom]):
             if run is None or run.closed or blob.left - run.right > WIDEST_GAP:
+                continue
+            if blob.wall:
+                run.closed = blob.height >= 0.8 * run.height
                 continue
             if run.towers_over(blob) or (
                 (blob.slender or blob.height > 20) and blob.towers_over(run)
             ):
                 # Strokes of one large letter overlap or nearly touch; a border stands apart.
-                run.closed = blob.left > run.right
+                run.closed = blob.left - run.right > max(2, 0.3 * min(run.height, blob.height))
                 if run.closed:
                     continue
             if not run.reaches(blob):
@@ -138,12 +197,14 @@ def _join(blobs: list[_Run], height: int) -> list[_Run]:
                 home.take(run)
                 home.left = min(home.left, run.left)
                 run.closed, run.right = True, run.left
+        if blob.wall:
+            continue
         if home is None:
             runs.append(home := blob)
         else:
             home.take(blob)
         latest[home.top : home.bottom] = [home] * home.height
-    return runs
+    return [run for run in runs if run.right > run.left]
 
 
 def _with_accents(edges: _Mask, box: Rect) -> Rect:
