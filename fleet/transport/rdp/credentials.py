@@ -1,0 +1,176 @@
+"""Proving an account before there is a session: NLA (MS-CSSP) and RDSTLS (2.2.17)."""
+
+from __future__ import annotations
+
+import hashlib
+import hmac
+import os
+import struct
+from contextlib import nullcontext
+from typing import Protocol
+
+from fleet.errors import Code, FleetError
+from fleet.transport.base import Attempt, Route
+from fleet.transport.rdp.libraries import credssp
+from fleet.transport.rdp.libraries.ntlm import Ntlm
+from fleet.transport.rdp.link import Closed, Link
+from fleet.transport.rdp.loading import load
+from fleet.transport.rdp.target import Account, Target, own_account
+from fleet.transport.rdp.wire import malformed, utf16
+
+_VERSION = 6
+_FIRST_VERSION_WITH_NONCE = 5
+_DER_SEQUENCE = 0x30
+
+# NTSTATUS values (MS-ERREF 2.3.1).
+_REFUSALS = {
+    0xC0000064: "there is no such user",
+    0xC000006A: "the password is wrong",
+    0xC000006D: "the user or the password is wrong",
+    0xC000006E: "a restriction on the account forbids it",
+    0xC000006F: "the account may not log on at this hour",
+    0xC0000070: "the account may not log on from this machine",
+    0xC0000071: "the password has expired",
+    0xC0000072: "the account is disabled",
+    0xC000015B: "the account may not log on remotely",
+    0xC0000193: "the account has expired",
+    0xC0000224: "the password must be changed first",
+    0xC0000234: "the account is locked out",
+    0xC0000418: "NTLM is blocked there, so set `kerberos: true`",
+}
+# One desktop's trouble with its domain says nothing about the password.
+_DOMAIN_FAULTS = {
+    0xC000005E: "it can reach no domain controller",
+    0xC0000133: "its clock differs too much from the domain's",
+    0xC000018D: "its trust relationship with the domain has failed",
+}
+
+
+class Mechanism(Protocol):
+    """NTLM or Kerberos, as CredSSP uses them."""
+
+    async def begin(self) -> bytes: ...
+
+    async def answer(self, token: bytes) -> bytes | None: ...
+
+    async def seal(self, message: bytes) -> bytes: ...
+
+    async def unseal(self, message: bytes) -> bytes | None:
+        """None if the message is not authentic."""
+
+
+def refusal(account: Account, status: int) -> FleetError:
+    if fault := _DOMAIN_FAULTS.get(status):
+        message = f"the server cannot check the password: {fault}"
+        return FleetError(Code.UNREACHABLE, message, "Repair the machine's link to its domain.")
+    reason = _REFUSALS.get(status, f"status {status:#010x}")
+    return FleetError(Code.AUTH_FAILED, f"the server refused {account}: {reason}")
+
+
+async def sign_in_by_nla(link: Link, route: Route, name: str, certificate: bytes) -> None:
+    """MS-CSSP 3.1.5. The password goes only after the server has proved that it holds both the
+    session key and the certificate."""
+    account = own_account(route)
+    mechanism = await _mechanism(route, account, name)
+    key, nonce = credssp.public_key(certificate), os.urandom(32)
+    link.write(credssp.request(_VERSION, token=await mechanism.begin()))
+    challenge = await _reply(link, account)
+    if challenge.token is None:
+        raise malformed("a CredSSP reply without a token")
+    version = min(challenge.version, _VERSION)
+    ours, theirs = _bindings(version, nonce, key)
+
+    # With Kerberos the domain controller has judged the password already.
+    async with nullcontext(Attempt()) if route.endpoint.kerberos else route.sign_in() as attempt:
+        token = await mechanism.answer(challenge.token)
+        link.write(
+            credssp.request(
+                _VERSION,
+                token=token,
+                binding=await mechanism.seal(ours),
+                nonce=nonce if version >= _FIRST_VERSION_WITH_NONCE else None,
+            )
+        )
+        proof = (await _reply(link, account)).binding
+        if not proof or not hmac.compare_digest(await mechanism.unseal(proof) or b"", theirs):
+            raise route.trust.refusal(
+                "it could not prove that the TLS connection ends at the machine that checked "
+                "the account; the password was not sent"
+            )
+        attempt.accepted = True
+    secret = credssp.password_credentials(account)
+    link.write(credssp.request(_VERSION, credentials=await mechanism.seal(secret)))
+
+
+async def read_verdict(link: Link, route: Route) -> None:
+    """The Early User Authorization Result (2.2.10.2)."""
+    if await link.read(4) != bytes(4):
+        raise FleetError(
+            Code.AUTH_FAILED,
+            f"the password is right, but {own_account(route)} may not log on to this machine",
+            "Add the account to the machine's Remote Desktop Users.",
+        )
+
+
+async def sign_in_by_rdstls(link: Link, target: Target) -> None:
+    """Hand over what the broker encrypted for this machine. The broker checked the password."""
+    if (await link.read(8))[:6] != struct.pack("<3H", 1, 1, 1):
+        raise malformed("something other than RDSTLS capabilities")
+    account = target.account
+    fields = (
+        target.rdstls_guid or b"",
+        utf16(account.user + "\0"),
+        utf16(account.domain + "\0"),
+        account.password or b"",
+    )
+    body = b"".join(struct.pack("<H", len(field)) + field for field in fields)
+    link.write(struct.pack("<3H", 1, 2, 1) + body)
+    kind, result = struct.unpack("<2xH2xI", await link.read(10))
+    if kind != 4:
+        raise malformed("something other than an RDSTLS response")
+    if result:
+        message = f"the server refused the broker's credentials for {account}: code {result:#x}"
+        raise FleetError(Code.AUTH_FAILED, message)
+
+
+async def _mechanism(route: Route, account: Account, name: str) -> Mechanism:
+    assert route.password is not None
+    if not route.endpoint.kerberos:
+        return Ntlm(account, route.password, name)
+    await load("fleet.transport.rdp.libraries.kerberos")
+    from fleet.transport.rdp.libraries.kerberos import Kerberos
+
+    kerberos = Kerberos(account, route.password, name, route.dial)
+    async with route.sign_in() as attempt:
+        await kerberos.prove_password()
+        attempt.accepted = True
+    return kerberos
+
+
+def _bindings(version: int, nonce: bytes, key: bytes) -> tuple[bytes, bytes]:
+    """What we seal to tie the sign-in to this TLS key, and what the server must seal."""
+    if version < _FIRST_VERSION_WITH_NONCE:
+        return key, bytes([(key[0] + 1) % 256]) + key[1:]
+    ours, theirs = (
+        hashlib.sha256(b"CredSSP " + way + b" Binding Hash\0" + nonce + key).digest()
+        for way in (b"Client-To-Server", b"Server-To-Client")
+    )
+    return ours, theirs
+
+
+async def _reply(link: Link, account: Account) -> credssp.Reply:
+    try:
+        tag, length = head = await link.read(2)
+        if tag != _DER_SEQUENCE or length > 0x82:
+            raise malformed("something other than a CredSSP message")
+        if length & 0x80:
+            head += await link.read(length & 0x7F)
+            length = int.from_bytes(head[2:])
+        reply = credssp.reply(head + await link.read(length))
+    except Closed:
+        # Before CredSSP 3 there was no other way to refuse, and FreeRDP still does it so.
+        message = f"the server refused {account}: it closed the connection during sign-in"
+        raise FleetError(Code.AUTH_FAILED, message) from None
+    if reply.status:
+        raise refusal(account, reply.status)
+    return reply

@@ -1,0 +1,246 @@
+"""A live RDP desktop: one task that connects, follows redirections and keeps the picture."""
+
+from __future__ import annotations
+
+import asyncio
+import socket
+from collections.abc import Sequence
+from contextlib import suppress
+
+import anyio
+
+from fleet.errors import Code, FleetError
+from fleet.screen import Canvas
+from fleet.transport.base import Route, Signal, Signals, Stage, Watcher
+from fleet.transport.inputs import Button, Input, Key
+from fleet.transport.rdp import credentials, mcs
+from fleet.transport.rdp.capabilities import Server
+from fleet.transport.rdp.controls import Controls
+from fleet.transport.rdp.endings import Ended
+from fleet.transport.rdp.link import Link
+from fleet.transport.rdp.logon import log_on
+from fleet.transport.rdp.negotiation import NLA, Security, secure
+from fleet.transport.rdp.pump import Pump
+from fleet.transport.rdp.redirection import Redirected
+from fleet.transport.rdp.session import Session
+from fleet.transport.rdp.target import Target, client_name, first_target
+
+_MOST_REDIRECTIONS = 4
+# How long an address may stay silent while a broker has named others for the same machine.
+_PATIENCE = 3.0
+_GOODBYE = 1.0
+
+
+class RdpDesktop:
+    paints_pointer = False
+
+    def __init__(self, route: Route, canvas: Canvas, watcher: Watcher) -> None:
+        self.signals = Signals(takeover=Signal.ABSENT)
+        self._route = route
+        self._canvas = canvas
+        self._watcher = watcher
+        self._target = first_target(route)
+        self._controls = Controls(route.endpoint.layout)
+        self._link = Link(watcher.received)
+        self._session: Session | None = None
+        self._shown = self._gone = False
+        self._opened: asyncio.Future[BaseException | None]
+        self._task: asyncio.Task[None]
+        self._server: Server
+
+    async def open(self) -> None:
+        self._opened = asyncio.get_running_loop().create_future()
+        self._task = asyncio.create_task(self._run(), name=f"rdp {self._route.endpoint.name}")
+        try:
+            if error := await asyncio.shield(self._opened):
+                raise error
+        except BaseException:
+            try:
+                await self._stop()
+            finally:
+                self._link.abort()
+            raise
+
+    def check(self, inputs: Sequence[Input]) -> list[str]:
+        return self._controls.check(inputs, self._server)
+
+    def send(self, inputs: Sequence[Input]) -> None:
+        session = self._live_session()
+        releases = all(isinstance(each, Key | Button) and not each.down for each in inputs)
+        if not (session.picture.current or releases):
+            # The fence cannot know: the canvas keeps the old frame until the new one is whole.
+            raise FleetError(Code.GEOMETRY_CHANGED, "the server is setting up a new screen")
+        session.send_input(self._controls.events(inputs, self._server))
+
+    async def sync(self) -> None:
+        await self._link.drain()
+        self._live_session()
+
+    def idle(self) -> None:
+        """Updates go on. RDP can only stop them altogether, and Windows then stops drawing."""
+
+    async def refresh(self) -> None:
+        """The canvas is never behind."""
+
+    async def get_clipboard(self) -> str | None:
+        return await self._live_session().clipboard.get()
+
+    async def offer_clipboard(self, text: str) -> None:
+        await self._live_session().clipboard.offer(text)
+
+    async def aclose(self) -> None:
+        if self._gone and self._task.done():
+            return
+        first = not self._gone
+        try:
+            await self._stop()
+            if first and self._session is not None:
+                self._link.write(mcs.goodbye())
+                with anyio.move_on_after(_GOODBYE, shield=True), suppress(FleetError):
+                    await self._link.linger()
+        finally:
+            if first:
+                self._link.abort()
+
+    async def _stop(self) -> None:
+        self._gone = True
+        self._task.cancel()
+        with anyio.CancelScope(shield=True):
+            await asyncio.wait([self._task])
+
+    def _live_session(self) -> Session:
+        if self._gone or self._session is None or not self._link.writable:
+            raise FleetError(Code.LIMB_GONE, "the RDP connection has ended")
+        return self._session
+
+    async def _run(self) -> None:
+        try:
+            await self._follow_redirections()
+        except Exception as error:
+            self._link.abort()
+            closing, self._gone = self._gone, True
+            if not self._shown:
+                self._opened.set_result(error)
+            elif not closing:
+                self._report(error)
+
+    def _report(self, error: Exception) -> None:
+        if not isinstance(error, FleetError):
+            fault = FleetError(Code.INTERNAL, f"the RDP client failed: {type(error).__name__}")
+            fault.__cause__ = error
+            self._watcher.lost("dropped", fault)
+            return
+        ending = error.ending if isinstance(error, Ended) else "dropped"
+        gone = error.code is Code.UNREACHABLE
+        self._watcher.lost(ending, FleetError(Code.LIMB_GONE, error.message) if gone else error)
+
+    async def _follow_redirections(self) -> None:
+        for hop in range(_MOST_REDIRECTIONS + 1):
+            try:
+                await self._visit(self._target)
+            except Redirected as redirected:
+                self._target = redirected.target
+                self._link.abort()
+                self._link, self._session = Link(self._watcher.received), None
+            except FleetError as error:
+                if hop and not self._shown:
+                    where = self._target.name or self._target.addresses[0]
+                    message = f"redirected to {where}: {error.message}"
+                    raise FleetError(error.code, message, error.hint, data=error.data) from None
+                raise
+        raise FleetError(
+            Code.UNREACHABLE,
+            f"the server redirected more than {_MOST_REDIRECTIONS} times",
+            "Check the broker, and the host's `load_balance_info`.",
+        )
+
+    async def _visit(self, target: Target) -> None:
+        """Runs until the link ends, which it raises."""
+        # The limb's deadline covers only the first picture.
+        deadline = self._route.endpoint.connect_timeout if self._shown else None
+        try:
+            try:
+                async with asyncio.timeout(deadline):
+                    session, pump, unproven = await self._reach_picture(target)
+            except TimeoutError:
+                raise Ended("dropped", "the machine redirected to did not answer") from None
+            if not self._shown:
+                self._shown = True
+                self._opened.set_result(None)
+            await pump.until(lambda: unproven and _refused(session))
+            assert session.logon_failure is not None
+            # A logoff, so that nothing tries the same password again unasked.
+            message = credentials.refusal(target.account, session.logon_failure).message
+            raise Ended("logoff", message, Code.AUTH_FAILED)
+        finally:
+            if self._session is not None:
+                self._session.clipboard.close()
+
+    async def _reach_picture(self, target: Target) -> tuple[Session, Pump, bool]:
+        """Also says whether a password went that the server had not checked beforehand."""
+        route, link = self._route, self._link
+        self._entering("tcp")
+        address, sock = await self._dial(target)
+        await link.attach(sock)
+        name = target.name or address
+        security, certificate = await secure(link, route, target, name, self._entering)
+
+        self._entering("sign-in")
+        if security & NLA:
+            await credentials.sign_in_by_nla(link, route, name, certificate)
+        if security == Security.NLA_WITH_VERDICT:
+            await credentials.read_verdict(link, route)
+        if security == Security.RDSTLS:
+            await credentials.sign_in_by_rdstls(link, target)
+        layout_id = self._controls.layout.identifier
+        data = mcs.client_data(
+            route.endpoint.size, layout_id, client_name(), security, target.session_id
+        )
+        channels = await mcs.open_channels(link, data)
+
+        session = Session(link.write, channels, target, self._canvas, self._controls, self.signals)
+        pump = Pump(link, session)
+        unproven = security == Security.TLS and target.account.password is not None
+        if unproven:
+            await self._log_on_gated(channels, target, session, pump)
+        else:
+            await log_on(link, channels, target)
+        self._entering("picture")
+        await pump.until(lambda: session.picture.current)
+        assert session.server is not None
+        self._session, self._server = session, session.server
+        return session, pump, unproven
+
+    async def _log_on_gated(
+        self, channels: mcs.Channels, target: Target, session: Session, pump: Pump
+    ) -> None:
+        """Without NLA the password rides in the logon itself, and a verdict may never come."""
+        async with self._route.sign_in() as attempt:
+            await log_on(self._link, channels, target)
+            await pump.until(lambda: session.active)
+            self._entering("picture")
+            await pump.until(
+                lambda: session.logged_on or _refused(session) or session.picture.current
+            )
+            if _refused(session):
+                assert session.logon_failure is not None
+                self._entering("sign-in")
+                raise credentials.refusal(target.account, session.logon_failure)
+            attempt.accepted = session.logged_on
+
+    async def _dial(self, target: Target) -> tuple[str, socket.socket]:
+        *earlier, last = target.addresses
+        port = self._route.endpoint.port
+        for address in earlier:
+            with suppress(FleetError, TimeoutError):
+                async with asyncio.timeout(_PATIENCE):
+                    return address, await self._route.dial(address, port)
+        return last, await self._route.dial(last, port)
+
+    def _entering(self, stage: Stage) -> None:
+        if not self._shown:
+            self._route.entering(stage)
+
+
+def _refused(session: Session) -> bool:
+    return session.logon_failure is not None and not session.logged_on

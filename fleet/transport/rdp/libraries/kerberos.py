@@ -1,0 +1,167 @@
+"""Kerberos in SPNEGO from asyauth, with the domain controller reached through the route."""
+
+from __future__ import annotations
+
+import asyncio
+import itertools
+import struct
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, cast
+
+from asyauth.common.constants import asyauthSecret
+from asyauth.common.credentials.kerberos import KerberosCredential
+from asyauth.common.winapi.constants import ISC_REQ
+from asyauth.protocols.kerberos.client.native import KerberosClientNative
+from asyauth.protocols.spnego.client.native import SPNEGOClientNative
+from minikerberos.aioclient import AIOKerberosClient
+from minikerberos.common.target import KerberosTarget
+from minikerberos.protocol.asn1_structs import KerberosResponse
+from minikerberos.protocol.errors import KerberosError
+
+from fleet.errors import Code, FleetError
+from fleet.redact import Secret
+from fleet.transport.base import Dialer
+from fleet.transport.rdp.libraries import parsing
+from fleet.transport.rdp.link import Closed, Link
+from fleet.transport.rdp.target import Account, realm_of
+
+_PORT = 88
+_LARGEST_REPLY = 1 << 20
+_AES = [18, 17]
+_MECHANISM = "MS KRB5 - Microsoft Kerberos 5"
+_FLAGS = (
+    ISC_REQ.MUTUAL_AUTH
+    | ISC_REQ.CONFIDENTIALITY
+    | ISC_REQ.INTEGRITY
+    | ISC_REQ.REPLAY_DETECT
+    | ISC_REQ.SEQUENCE_DETECT
+)
+# RFC 4120 7.5.9.
+_REFUSALS = {
+    6: "there is no such user",
+    12: "a restriction on the account forbids it",
+    18: "the account is disabled or locked out",
+    23: "the password has expired",
+    24: "the password is wrong",
+}
+_FAULTS = {
+    7: "it does not know {service}; the host's `address` must be its name in the domain",
+    14: "the account has no AES key",
+    37: "its clock differs too much from this machine's",
+    68: "it does not serve this domain",
+}
+
+
+class _DomainController:
+    """Stands in for minikerberos's socket, which knows nothing of tunnels (RFC 4120 7.2.2)."""
+
+    def __init__(self, address: str, dial: Dialer) -> None:
+        self._address = address
+        self._dial = dial
+
+    def get_addr_str(self) -> str:
+        return self._address
+
+    async def sendrecv(self, request: bytes) -> Any:
+        link = Link(lambda count: None)
+        try:
+            await link.attach(await self._dial(self._address, _PORT))
+            link.write(struct.pack(">I", len(request)) + request)
+            size = int.from_bytes(await link.read(4))
+            if size > _LARGEST_REPLY:
+                raise ValueError(size)
+            return KerberosResponse.load(await link.read(size))
+        except FleetError as error:
+            reason = "it closed the connection" if isinstance(error, Closed) else error.message
+            raise FleetError(
+                Code.UNREACHABLE,
+                f"no Kerberos ticket from the domain controller: {reason}",
+                f"{self._address} must resolve to a domain controller, with port {_PORT} open.",
+            ) from None
+        finally:
+            link.abort()
+
+
+class _Client(AIOKerberosClient):  # type: ignore[misc]
+    async def get_TGT(self, override_etype: Any = None) -> None:
+        """Once only, so that the password is never tried outside the gate."""
+        if self.kerberos_TGT is None:
+            await super().get_TGT()
+
+    async def do_preauth(self, method: Any, **options: Any) -> Any:
+        """Derives the key in a thread, as it is slow by design."""
+        if method.value in _AES:
+            salt = self.server_supp_enc_methods[method]
+            derive = self.credential.get_key_for_enctype
+            key = await asyncio.to_thread(derive, method, salt and salt.encode())
+            bits = len(key) * 8
+            setattr(self.credential, f"kerberos_key_aes_{bits}", key.hex())
+        return await super().do_preauth(method, **options)
+
+
+class Kerberos:
+    def __init__(self, account: Account, password: Secret, server: str, dial: Dialer) -> None:
+        realm = realm_of(account)
+        self._account = account
+        self._service = f"TERMSRV/{server}"
+        self._options = {"flags": _FLAGS, "spn": f"{self._service}@{realm}"}
+        self._sequence = itertools.count()
+        target = KerberosTarget(realm.lower())
+        target.dc_ip = realm.lower()
+        user = account.user.partition("@")[0]
+        self._context = KerberosClientNative(
+            KerberosCredential(password.reveal(), user, realm, asyauthSecret.PASSWORD, target)
+        )
+        self._spnego = SPNEGOClientNative(None)
+        self._spnego.add_auth_context(_MECHANISM, self._context)
+        self._context.kc = _Client(self._context.ccred, target)
+        self._context.kc.ksoc = _DomainController(realm.lower(), dial)
+
+    async def prove_password(self) -> None:
+        with self._asking():
+            await self._context.kc.get_TGT()
+
+    async def begin(self) -> bytes:
+        with self._asking():
+            return cast(bytes, await self._step(None))
+
+    async def answer(self, token: bytes) -> bytes | None:
+        with parsing("a Kerberos reply"):
+            return await self._step(token)
+
+    async def seal(self, message: bytes) -> bytes:
+        with parsing("a Kerberos reply"):
+            sealed, header = await self._context.encrypt(message, next(self._sequence))
+        return cast(bytes, header + sealed)
+
+    async def unseal(self, message: bytes) -> bytes | None:
+        try:
+            plain, _ = await self._context.decrypt(message, 0)
+        except Exception:
+            return None
+        return cast(bytes | None, plain)
+
+    async def _step(self, token: bytes | None) -> bytes | None:
+        reply, _, error = await self._spnego.authenticate(token, **self._options)
+        if error is not None:
+            raise error
+        return cast(bytes | None, reply)
+
+    @contextmanager
+    def _asking(self) -> Iterator[None]:
+        try:
+            yield
+        except FleetError:
+            raise
+        except KerberosError as error:
+            code = error.errorcode.value
+            if code in _REFUSALS:
+                message = f"the domain controller refused {self._account}: {_REFUSALS[code]}"
+                raise FleetError(Code.AUTH_FAILED, message) from None
+            reason = _FAULTS.get(code, error.errorcode.name).format(service=self._service)
+            message = f"no Kerberos ticket from the domain controller: {reason}"
+            raise FleetError(Code.UNREACHABLE, message, "Check `domain` and `address`.") from None
+        except Exception:
+            message = "the domain controller sent a Kerberos reply that cannot be read"
+            raise FleetError(Code.WRONG_PROTOCOL, message, "Check `domain`.") from None

@@ -1,0 +1,29 @@
+"""The licensing exchange (MS-RDPELE), by aardwolf."""
+
+from __future__ import annotations
+
+from aardwolf.protocol.T124.userdata.serversecuritydata import SERVER_CERTIFICATE
+from aardwolf.protocol.T128.licensing import LicensePDU, LicensingProtocolError, RDPLicenseManager
+
+from fleet.errors import Code, FleetError
+from fleet.transport.rdp.libraries import parsing
+
+
+class Licensing:
+    def __init__(self, user: str, machine: str, certificate: bytes) -> None:
+        with parsing("a licensing certificate"):
+            parsed = SERVER_CERTIFICATE.from_bytes(certificate) if certificate else None
+        self._manager = RDPLicenseManager(user or "fleet", machine, parsed)
+
+    def answer(self, message: bytes) -> tuple[bool, bytes | None]:
+        """Whether licensing is over, and what to reply."""
+        with parsing("a licensing message"):
+            try:
+                done, reply = self._manager.process(LicensePDU.from_bytes(message))
+            except LicensingProtocolError as error:
+                raise FleetError(
+                    Code.UNREACHABLE,
+                    f"the server granted no licence: {error}",
+                    "Check the server's Remote Desktop licensing.",
+                ) from None
+        return done, reply

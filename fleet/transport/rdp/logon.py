@@ -1,0 +1,85 @@
+"""Asking for a session: the Client Info PDU (2.2.1.11), and licensing (2.2.1.12)."""
+
+from __future__ import annotations
+
+import asyncio
+import struct
+import time
+from enum import IntFlag
+
+from fleet.transport.rdp import mcs
+from fleet.transport.rdp.libraries.codecs import BULK_TYPE
+from fleet.transport.rdp.libraries.licensing import Licensing
+from fleet.transport.rdp.link import TPKT, Link
+from fleet.transport.rdp.target import Account, Target, client_name
+from fleet.transport.rdp.wire import malformed, utf16
+
+_INFO_PACKET, _LICENSE_PACKET = 0x0040, 0x0080
+_MOST_LICENSING_MESSAGES = 8
+
+
+class _Info(IntFlag):
+    MOUSE = 0x1
+    NO_CTRL_ALT_DEL = 0x2
+    AUTOLOGON = 0x8
+    UNICODE = 0x10
+    MAXIMIZE_SHELL = 0x20
+    LOGON_NOTIFY = 0x40
+    COMPRESSION = 0x80
+    WINDOWS_KEY = 0x100
+    LOGON_ERRORS = 0x10000
+    WHEEL = 0x20000
+    NO_AUDIO = 0x80000
+
+
+class _Looks(IntFlag):
+    """Fewer pixels that move, and text as people see it."""
+
+    NO_WALLPAPER = 0x01
+    NO_WINDOW_DRAG = 0x02
+    NO_MENU_ANIMATION = 0x04
+    FONT_SMOOTHING = 0x80
+
+
+async def log_on(link: Link, channels: mcs.Channels, target: Target) -> None:
+    account = target.account
+    if target.rdstls_guid is not None:
+        account = Account(account.user, account.domain, None)
+    link.write(channels.packet(channels.io, _client_info(account)))
+    licensing = Licensing(account.user, client_name(), channels.licensing_certificate)
+    for _ in range(_MOST_LICENSING_MESSAGES):
+        packet = await link.packet()
+        if (message := _licensing_message(packet, channels)) is None:
+            # A broker may redirect, and any server may give an error, without licensing.
+            link.unread(packet)
+            return
+        # In a thread: the server chooses the size of the RSA key.
+        done, reply = await asyncio.to_thread(licensing.answer, message)
+        if reply:
+            link.write(channels.packet(channels.io, struct.pack("<I", _LICENSE_PACKET) + reply))
+        if done:
+            return
+    raise malformed("licensing messages without end")
+
+
+def _client_info(account: Account) -> bytes:
+    flags = ~_Info(0) if account.password is not None else ~_Info.AUTOLOGON
+    fields = (utf16(account.domain), utf16(account.user), account.password or b"", b"", b"")
+    info = struct.pack("<III5H", _INFO_PACKET, 0, flags | BULK_TYPE << 9, *map(len, fields))
+    info += b"".join(field + b"\0\0" for field in fields)
+    address, folder = utf16("0.0.0.0\0"), utf16("\0")
+    info += struct.pack("<HH", 2, len(address)) + address + struct.pack("<H", len(folder)) + folder
+    # Where policy redirects time zones, the session takes the controller's, as with mstsc.
+    minutes_behind_utc = -time.localtime().tm_gmtoff // 60
+    return info + struct.pack("<i168xIIH", minutes_behind_utc, 0, ~_Looks(0), 0)
+
+
+def _licensing_message(packet: bytes, channels: mcs.Channels) -> bytes | None:
+    if packet[0] != TPKT:
+        return None
+    channel, data = mcs.read_data(packet)
+    if channel != channels.io or len(data) < 8:
+        return None
+    # A share header's length can have the licence bit, so the preamble must fit too.
+    flags, size = struct.unpack_from("<H4xH", data)
+    return data[4:] if flags & _LICENSE_PACKET and size == len(data) - 4 else None

@@ -1,0 +1,211 @@
+"""The conversation after licensing: packets in, bitmaps and replies out, with no socket."""
+
+from __future__ import annotations
+
+import struct
+import time
+from collections.abc import Callable, Iterator, Sequence
+
+from fleet.screen import Canvas, Rect
+from fleet.transport.base import Signal, Signals
+from fleet.transport.rdp import capabilities, mcs
+from fleet.transport.rdp.bitmaps import read_bitmaps
+from fleet.transport.rdp.capabilities import LARGEST_UPDATE, SERVER_CHANNEL, Server
+from fleet.transport.rdp.clipboard import Clipboard
+from fleet.transport.rdp.controls import Controls
+from fleet.transport.rdp.endings import Ended, ended_by
+from fleet.transport.rdp.libraries.codecs import Bulk
+from fleet.transport.rdp.link import TPKT
+from fleet.transport.rdp.picture import Picture
+from fleet.transport.rdp.redirection import Redirected, read_redirection
+from fleet.transport.rdp.target import Target
+from fleet.transport.rdp.wire import Reader, malformed
+
+# Share control PDUs (2.2.8.1.1.1.1).
+_DEMAND_ACTIVE, _CONFIRM_ACTIVE, _DEACTIVATE, _DATA, _REDIRECT = 1, 3, 6, 7, 10
+_FLOW_CONTROL = 0x8000
+# Share data PDUs (2.2.8.1.1.1.2).
+_UPDATE, _CONTROL, _INPUT, _SYNCHRONIZE, _REFRESH = 2, 20, 28, 31, 33
+_SESSION_INFO, _FONT_LIST, _INDICATORS, _ERROR_INFO = 38, 39, 41, 47
+_COOPERATE, _REQUEST_CONTROL = 4, 1
+_BITMAP_UPDATE = 1
+_WHOLE, _LAST_FRAGMENT, _FIRST_FRAGMENT = 0, 1, 2
+_EVENTS_A_PDU = 128
+# Logon Errors Info (2.2.10.1.1.4.1.1): notices in this range are not failures.
+_LOGON_NOTICES = range(0xFFFFFFF8, 0xFFFFFFFF)
+_EXTENDED_INFO, _COOKIE_FIELD, _ERRORS_FIELD, _LOGON_WARNING = 3, 0x1, 0x2, 3
+
+
+class Session:
+    def __init__(
+        self,
+        write: Callable[[bytes], None],
+        channels: mcs.Channels,
+        target: Target,
+        canvas: Canvas,
+        controls: Controls,
+        signals: Signals,
+    ) -> None:
+        self.picture = Picture(canvas, self._refresh_all)
+        self.clipboard = Clipboard(self._send_clipboard, signals)
+        self.server: Server | None = None
+        self.active = False
+        """Whether the server takes input now."""
+        self.logged_on = False
+        self.logon_failure: int | None = None
+        self.last_words: Ended | None = None
+        """The reason that the server gave for a close that is about to follow."""
+        self._write = write
+        self._channels = channels
+        self._target = target
+        self._controls = controls
+        self._signals = signals
+        self._bulk = Bulk()
+        self._fragments = bytearray()
+        self._held_back: list[bytes] = []
+
+    def receive(self, packet: bytes) -> Iterator[None]:
+        """Act on one packet, pausing after each step so that the caller can share the CPU."""
+        if packet[0] != TPKT:
+            yield from self._fast_path(packet)
+            return
+        channel, data = mcs.read_data(packet)
+        if channel == self._channels.io:
+            yield from self._share_control(data)
+        elif channel == self._channels.clipboard:
+            reader = Reader(data, "a channel's chunk")
+            (flags,) = reader.numbers("<4xI")
+            self.clipboard.receive(flags, self._bulk.expand(reader.rest(), flags >> 16 & 0xFF))
+
+    def send_input(self, events: Sequence[bytes]) -> None:
+        """Between deactivation and reactivation, events wait."""
+        if not self.active:
+            self._held_back += events
+            return
+        batches = (events[at : at + _EVENTS_A_PDU] for at in range(0, len(events), _EVENTS_A_PDU))
+        bodies = (struct.pack("<H2x", len(batch)) + b"".join(batch) for batch in batches)
+        self._write(b"".join(self._data_pdu(_INPUT, body) for body in bodies))
+
+    def refresh(self, area: Rect) -> None:
+        """Ask for an area to be sent again (2.2.11.2), where the server allows that."""
+        if self.active and self.server and self.server.repaints_on_request:
+            body = struct.pack("<B3x4H", 1, area.x, area.y, area.right - 1, area.bottom - 1)
+            self._write(self._data_pdu(_REFRESH, body))
+
+    def _refresh_all(self) -> None:
+        assert self.server is not None
+        self.refresh(Rect(0, 0, *self.server.size))
+
+    def _fast_path(self, packet: bytes) -> Iterator[None]:
+        """2.2.9.1.2."""
+        reader = Reader(packet, "a fast-path update")
+        if reader.u8() & 0x80:
+            raise malformed("an update with Standard RDP Security inside TLS")
+        reader.per_length()
+        while reader.left:
+            header = reader.u8()
+            compression = reader.u8() if header & 0x80 else 0
+            data = self._bulk.expand(reader.take(reader.u16()), compression)
+            if header & 0x0F == _BITMAP_UPDATE and (update := self._joined(header >> 4 & 3, data)):
+                yield from self._paint(update)
+            yield
+
+    def _joined(self, fragment: int, data: bytes) -> bytes | None:
+        if fragment == _WHOLE:
+            return data
+        if fragment == _FIRST_FRAGMENT:
+            self._fragments.clear()
+        if len(self._fragments) + len(data) > LARGEST_UPDATE:
+            raise malformed("an update larger than was agreed")
+        self._fragments += data
+        if fragment != _LAST_FRAGMENT:
+            return None
+        update = bytes(self._fragments)
+        self._fragments.clear()
+        return update
+
+    def _paint(self, update: bytes) -> Iterator[None]:
+        for bitmap in read_bitmaps(update):
+            self.picture.paint(bitmap, time.monotonic())
+            yield
+
+    def _share_control(self, data: bytes) -> Iterator[None]:
+        reader = Reader(data, "a share PDU")
+        while reader.left >= 4:
+            length, kind = reader.numbers("<HH")
+            if length == _FLOW_CONTROL:
+                return
+            body = reader.take(min(length - 4, reader.left))[2:]
+            kind &= 0x0F
+            if kind == _DATA:
+                yield from self._share_data(body)
+            elif kind == _DEMAND_ACTIVE:
+                self._activate(capabilities.read_demand(body, self._channels.server_version))
+            elif kind == _DEACTIVATE:
+                self.active = False
+                self.picture.suspend()
+            elif kind == _REDIRECT and (target := read_redirection(body[2:], self._target)):
+                raise Redirected(target)
+            yield
+
+    def _share_data(self, body: bytes) -> Iterator[None]:
+        header = Reader(body, "a data PDU")
+        kind, compression = header.numbers("<8xBB2x")
+        data = self._bulk.expand(header.rest(), compression)
+        reader = Reader(data, "a data PDU")
+        if kind == _UPDATE and reader.u16() == _BITMAP_UPDATE:
+            yield from self._paint(data)
+        elif kind == _INDICATORS:
+            (self._controls.locks,) = reader.numbers("<2xH")
+            self._signals.lock_keys = Signal.LIVE
+        elif kind == _SESSION_INFO:
+            self._session_info(reader)
+        elif kind == _ERROR_INFO:
+            code = reader.u32()
+            self.last_words = ended_by(code) if code else None
+            if self.last_words and self.last_words.ending != "dropped":
+                raise self.last_words
+
+    def _activate(self, server: Server) -> None:
+        """Confirm Active and the client's whole finalization, unprompted (1.3.1.1)."""
+        self.picture.begin(*server.size, time.monotonic())
+        if self.server and self.server.size != server.size:
+            self._signals.resize = Signal.LIVE
+        self.server = server
+        self._fragments.clear()
+        confirmation = capabilities.confirm(server, self._controls.layout.identifier)
+        self._write(self._control_pdu(_CONFIRM_ACTIVE, confirmation))
+        self._write(self._data_pdu(_SYNCHRONIZE, struct.pack("<HH", 1, SERVER_CHANNEL)))
+        self._write(self._data_pdu(_CONTROL, struct.pack("<H6x", _COOPERATE)))
+        self._write(self._data_pdu(_CONTROL, struct.pack("<H6x", _REQUEST_CONTROL)))
+        self._write(self._data_pdu(_FONT_LIST, struct.pack("<4xHH", 3, 50)))
+        self.active = True
+        held_back, self._held_back = self._held_back, []
+        self.send_input([*held_back, self._controls.synchronize()])
+
+    def _session_info(self, reader: Reader) -> None:
+        """2.2.10.1.1."""
+        if reader.u32() != _EXTENDED_INFO:
+            self.logged_on = True
+            return
+        (fields,) = reader.numbers("<2xI")
+        if fields & _COOKIE_FIELD:
+            reader.take(reader.u32())
+        if fields & _ERRORS_FIELD:
+            status, detail = reader.numbers("<4xII")
+            if status not in _LOGON_NOTICES and detail != _LOGON_WARNING:
+                self.logon_failure = status
+
+    def _control_pdu(self, kind: int, body: bytes) -> bytes:
+        header = struct.pack("<HHH", len(body) + 6, 0x10 | kind, self._channels.user)
+        return self._channels.packet(self._channels.io, header + body)
+
+    def _data_pdu(self, kind: int, body: bytes) -> bytes:
+        assert self.server is not None
+        header = struct.pack("<IxBHB3x", self.server.share_id, 1, len(body), kind)
+        return self._control_pdu(_DATA, header + body)
+
+    def _send_clipboard(self, chunks: list[bytes]) -> None:
+        channel = self._channels.clipboard
+        assert channel is not None
+        self._write(b"".join(self._channels.packet(channel, chunk) for chunk in chunks))

@@ -1,0 +1,84 @@
+"""Where one connection goes and as whom: the inventory's endpoint, or a broker's choice."""
+
+from __future__ import annotations
+
+import socket
+from dataclasses import dataclass, field
+
+from fleet.errors import bad_request
+from fleet.transport.base import Route
+from fleet.transport.rdp.wire import utf16
+
+# What an X.224 Connection Request has room for, its length being one byte.
+LONGEST_TOKEN = 238
+# 2.2.1.11.1.1: 512 bytes with the terminator.
+_LONGEST_CREDENTIAL = 510
+_SIDES = range(200, 8193)
+
+
+@dataclass(frozen=True, slots=True)
+class Account:
+    user: str
+    domain: str
+    password: bytes | None = field(repr=False)
+    """UTF-16, or a broker's opaque cookie."""
+
+    def __str__(self) -> str:
+        return f"{self.domain}\\{self.user}" if self.domain else self.user
+
+
+@dataclass(frozen=True, slots=True)
+class Target:
+    addresses: tuple[str, ...]
+    """Ways to reach one machine, best first."""
+    account: Account
+    """For the Client Info PDU and RDSTLS. NLA always proves the inventory's own account."""
+    name: str | None = None
+    """The machine's full name, if a broker told it."""
+    routing_token: bytes | None = field(default=None, repr=False)
+    session_id: int | None = None
+    certificate: bytes | None = None
+    """The certificate that a broker says the machine has."""
+    rdstls_guid: bytes | None = field(default=None, repr=False)
+    """Set when the password is encrypted for the machine, which then takes it by RDSTLS."""
+
+
+def own_account(route: Route) -> Account:
+    user, domain = route.endpoint.user or "", route.endpoint.domain or ""
+    if "\\" in user:
+        domain, _, user = user.partition("\\")
+    password = None if route.password is None else utf16(route.password.reveal())
+    return Account(user, domain, password)
+
+
+def first_target(route: Route) -> Target:
+    """Raises `BAD_REQUEST` for settings that RDP cannot carry."""
+    endpoint, account = route.endpoint, own_account(route)
+    if any(side not in _SIDES for side in endpoint.size):
+        raise bad_request(
+            "`size` is {}x{}, but RDP allows 200 to 8192 pixels a side".format(*endpoint.size)
+        )
+    fields = {"user": utf16(account.user), "domain": utf16(account.domain)}
+    for name, value in (fields | {"password": account.password or b""}).items():
+        if len(value) > _LONGEST_CREDENTIAL:
+            raise bad_request(f"`{name}` is longer than the 255 characters that RDP allows")
+    if account.password is not None and not account.user:
+        raise bad_request("an RDP host with a `password` needs a `user`")
+    if endpoint.kerberos and (account.password is None or "." not in realm_of(account)):
+        raise bad_request(
+            "`kerberos` needs a `password`, and the domain's DNS name",
+            "Set `domain: corp.example`, or write the user as ann@corp.example.",
+        )
+    token = (endpoint.load_balance_info or "").rstrip("\r\n").encode(errors="replace")
+    if len(token) > LONGEST_TOKEN or b"\r\n" in token:
+        raise bad_request(f"`load_balance_info` must be one line of at most {LONGEST_TOKEN} bytes")
+    return Target((endpoint.address,), account, routing_token=token or None)
+
+
+def realm_of(account: Account) -> str:
+    return (account.domain or account.user.partition("@")[2]).upper()
+
+
+def client_name() -> str:
+    """The controller's name, as Windows shows it beside the session."""
+    return socket.gethostname().partition(".")[0].encode("ascii", "ignore").decode()[:15] or "fleet"
