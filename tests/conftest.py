@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.servers import RealDesktop, RealSshd
+from tests.support.simulated import SimulatedLab
 
 # Where scripts/test puts the programs that Debian does not have.
 os.environ["PATH"] += os.pathsep + str(Path(__file__).parents[1] / ".tools/conda/bin")
@@ -61,4 +62,16 @@ def sshds():
 @pytest.fixture(scope="module")
 def module_sshds():
     with factory(RealSshd) as start:
+        yield start
+
+
+@pytest.fixture
+def simulated():
+    with factory(SimulatedLab) as start:
+        yield start
+
+
+@pytest.fixture(scope="module")
+def module_simulated():
+    with factory(SimulatedLab) as start:
         yield start

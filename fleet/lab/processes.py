@@ -78,7 +78,7 @@ class Program:
         return FleetError(
             Code.UNREACHABLE,
             f"the lab's {self.name} {what}{said}",
-            "Simulated desktops need no other program: add --simulated 5.",
+            "Put right what it names, or try a few simulated desktops: --simulated 5.",
         )
 
 
@@ -92,7 +92,7 @@ class Processes:
         self._reservations: list[socket.socket] = []
 
     def reserve_port(self) -> int:
-        """A port that nobody else is given until `close`.
+        """A port that nobody else is given until it is released.
 
         On Linux a server with SO_REUSEADDR may bind beside a socket that does not listen.
         """
@@ -122,36 +122,41 @@ class Processes:
                 creationflags=getattr(subprocess, "DETACHED_PROCESS", 0),
             )
         self._programs.append(Program(name, child, log))
-        entry = {"name": name, "pid": child.pid, "born": _birth(psutil.Process(child.pid))}
-        with (self.folder / _RECORD).open("a") as record:
-            record.write(json.dumps(entry) + "\n")
+        with (self.folder / _RECORD).open("ab") as record:
+            record.write(identify(child.pid) + b"\n")
         return self._programs[-1]
 
     def close(self) -> None:
         _end([each._process for each in self._programs if each.child.poll() is None])
         for each in self._programs:
             each.child.wait()
-        for holder in self._reservations:
-            holder.close()
+        self.release_ports()
+
+    def release_ports(self) -> None:
+        while self._reservations:
+            self._reservations.pop().close()
+
+
+def identify(pid: int) -> bytes:
+    """An id is used again after its process ends, but not with the same moment of birth."""
+    return json.dumps({"pid": pid, "born": _birth(psutil.Process(pid)), "boot": _boot()}).encode()
+
+
+def still_running(identity: bytes) -> psutil.Process | None:
+    try:
+        entry = json.loads(identity)
+        process = psutil.Process(entry["pid"])
+        same = abs(_birth(process) - entry["born"]) < 0.005 and entry["boot"] == _boot()
+        return process if same and _runs(process) else None
+    except (psutil.Error, ValueError, KeyError, TypeError):
+        return None
 
 
 def census(folder: Path) -> tuple[list[psutil.Process], int]:
     """The recorded processes under a folder that still run, and how many do not."""
-    running, gone = [], 0
-    for record in folder.rglob(_RECORD):
-        for line in record.read_bytes().splitlines():
-            try:
-                entry = json.loads(line)
-                process = psutil.Process(entry["pid"])
-                # An id is used again after its process ends; the moment of birth is not.
-                ours = abs(_birth(process) - entry["born"]) < 0.005 and _runs(process)
-            except (psutil.Error, ValueError, KeyError, TypeError):
-                ours = False
-            if ours:
-                running.append(process)
-            else:
-                gone += 1
-    return running, gone
+    lines = [line for each in folder.rglob(_RECORD) for line in each.read_bytes().splitlines()]
+    running = [process for line in lines if (process := still_running(line))]
+    return running, len(lines) - len(running)
 
 
 def end_recorded(folder: Path) -> int:
@@ -170,6 +175,11 @@ def write_private(path: Path, content: str | bytes) -> Path:
 def _birth(process: psutil.Process) -> float:
     # Linux counts from boot, and its idea of when that was moves whenever the clock is set.
     return process.create_time() - (psutil.boot_time() if psutil.LINUX else 0)
+
+
+def _boot() -> str:
+    boot_id = Path("/proc/sys/kernel/random/boot_id")
+    return boot_id.read_text().strip() if boot_id.exists() else ""
 
 
 def _end(processes: list[psutil.Process]) -> None:

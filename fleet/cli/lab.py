@@ -1,0 +1,96 @@
+"""`fleet lab` and `fleet demo`."""
+
+from __future__ import annotations
+
+import json
+import shlex
+from pathlib import Path
+
+import click
+
+_MANY_REAL = click.IntRange(0, 200)
+_MOST_SIMULATED = 25_000  # About as many ports as a system hands out.
+
+
+@click.group()
+def lab() -> None:
+    """Start and end desktops on this machine to try things on."""
+
+
+@lab.command()
+@click.option("--vnc", type=_MANY_REAL, metavar="N", help="Real VNC desktops.")
+@click.option("--rdp", type=_MANY_REAL, metavar="N", help="Real RDP desktops.")
+@click.option(
+    "--simulated",
+    type=click.IntRange(0, _MOST_SIMULATED),
+    metavar="N",
+    help="Light 1080p VNC desktops, which need nothing installed.",
+)
+@click.option("--json", "as_json", is_flag=True, help='Print {"inventory": PATH}.')
+def up(vnc: int | None, rdp: int | None, simulated: int | None, as_json: bool) -> None:
+    """Start a lab, which runs until `fleet lab down`.
+
+    Without options it has 4 VNC desktops, 1 RDP desktop and an SSH server where those servers
+    are installed, and 5 simulated desktops elsewhere.
+    """
+    from fleet.lab import lifecycle
+
+    started = lifecycle.up(vnc, rdp, simulated)
+    state = "already up" if started.was_up else "up"
+    click.echo(f"The lab is {state}, with {started.plan}.", err=True)
+    if as_json:
+        click.echo(json.dumps({"inventory": str(started.inventory)}))
+    else:
+        click.echo(f"export FLEET_INVENTORY={shlex.quote(str(started.inventory))}")
+
+
+@lab.command()
+@click.option("--json", "as_json", is_flag=True, help='Print {"stopped": true or false}.')
+def down(as_json: bool) -> None:
+    """End the lab and delete its files."""
+    from fleet.lab import lifecycle
+
+    stopped = lifecycle.down()
+    if as_json:
+        click.echo(json.dumps({"stopped": stopped}))
+    else:
+        click.echo("The lab is down." if stopped else "No lab was up.")
+
+
+@click.command()
+@click.option(
+    "--simulated",
+    type=click.IntRange(1, _MOST_SIMULATED),
+    metavar="N",
+    help="Use so many simulated desktops, even where real servers are installed.",
+)
+@click.option(
+    "--out",
+    type=click.Path(path_type=Path),
+    default="shots",
+    metavar="DIR",
+    show_default=True,
+    help="Where the screenshots go.",
+)
+@click.pass_context
+def demo(ctx: click.Context, simulated: int | None, out: Path) -> None:
+    """Fill in a form on desktops started for the purpose."""
+    from fleet.cli.play import play
+
+    from fleet.lab.demo import PLAYBOOK, Screenshots, passing_lab
+    from fleet.lab.plan import choose
+
+    screenshots = Screenshots(out)
+    plan = choose(simulated=simulated)
+    click.echo(f"Starting {plan}.", err=True)
+    with passing_lab(plan) as started:
+        try:
+            ctx.invoke(
+                play,
+                playbook=PLAYBOOK,
+                inventories=(str(started.inventory),),
+                extra_vars=(f"out={screenshots.folder}",),
+            )
+        finally:
+            if taken := screenshots.taken():
+                click.echo(f"{taken} screenshots are in {screenshots.folder}")

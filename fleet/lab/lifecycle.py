@@ -1,0 +1,167 @@
+"""Bringing a whole lab up and down."""
+
+from __future__ import annotations
+
+import json
+import os
+import shutil
+import signal
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from fleet.errors import bad_request
+from fleet.lab.credentials import new_password
+from fleet.lab.desktop import Desktop, Kind
+from fleet.lab.inventory import write_inventory
+from fleet.lab.plan import Plan, choose, rdp_kind
+from fleet.lab.processes import census, end_recorded, identify, still_running
+from fleet.lab.simulator import Simulator
+from fleet.lab.sshd import Sshd
+from fleet.store.home import create_whole, replace_whole, state_folder
+
+_INVENTORY = "inventory.yaml"
+_STARTER = "starter.json"
+"""Marks a folder as a lab's, and names the process that is or was starting it."""
+_READY = "ready.json"
+"""The plan, written once all of it runs."""
+
+
+@dataclass(frozen=True, slots=True)
+class Lab:
+    plan: Plan
+    inventory: Path
+    was_up: bool = False
+
+
+def up(vnc: int | None = None, rdp: int | None = None, simulated: int | None = None) -> Lab:
+    """The state folder's lasting lab. One that has partly died is replaced."""
+    folder = state_folder() / "lab"
+    plan = choose(vnc, rdp, simulated)
+    if running := _healthy(folder):
+        asked = (vnc, rdp, simulated) != (None, None, None)
+        if asked and replace(running, lacking="") != plan:
+            raise bad_request(
+                f"another lab is up, with {running}", "End it first with `fleet lab down`."
+            )
+        return Lab(running, folder / _INVENTORY, was_up=True)
+    _refuse_if_starting(folder)
+    remove(folder)
+    return start(plan, folder)
+
+
+def down() -> bool:
+    """End the lasting lab, and any that a killed demo left. Gives whether anything still ran."""
+    home = state_folder()
+    _refuse_if_starting(home / "lab")
+    abandoned = [each for each in home.glob("lab-*") if not _starter_runs(each)]
+    return sum(map(remove, [home / "lab", *abandoned])) > 0
+
+
+def start(plan: Plan, folder: Path) -> Lab:
+    """All of the plan runs afterwards, or none of it does."""
+    try:
+        _claim(folder)
+        try:
+            with signals_interrupt():
+                inventory = write_inventory(folder / _INVENTORY, _start_hosts(plan, folder))
+                replace_whole(folder / _READY, json.dumps(asdict(plan)).encode())
+        except BaseException:
+            remove(folder)
+            raise
+    except OSError as error:
+        raise bad_request(
+            f"cannot start a lab in {folder}: {error.strerror or error}",
+            "Check that the state folder (FLEET_HOME) is writable, or ask for fewer desktops.",
+        ) from None
+    return Lab(plan, inventory)
+
+
+def remove(folder: Path) -> int:
+    """End a lab's processes and delete its files. A folder that is not a lab's is left alone."""
+    if not (folder / _STARTER).is_file():
+        return 0
+    with _handling(["SIGINT", "SIGTERM", "SIGHUP"], signal.SIG_IGN):
+        ended = end_recorded(folder)
+        shutil.rmtree(folder, ignore_errors=True)
+    return ended
+
+
+@contextmanager
+def signals_interrupt() -> Iterator[None]:
+    """Being told to end, or losing the terminal, cleans up as Ctrl-C does."""
+    with _handling(["SIGTERM", "SIGHUP"], signal.default_int_handler):
+        yield
+
+
+def _start_hosts(plan: Plan, folder: Path) -> dict[str, dict[str, Any]]:
+    hosts: dict[str, dict[str, Any]] = {}
+    side_channel: dict[str, Any] = {}
+    if plan.sshd:
+        sshd = Sshd(folder / "ssh-1")
+        sshd.start()
+        sshd.processes.release_ports()
+        hosts["ssh-1"] = sshd.settings
+        side_channel["ssh"] = {
+            name: sshd.settings[name] for name in ("port", "user", "key", "trust")
+        }
+    kinds: dict[str, Kind] = {f"vnc-{n + 1}": "tigervnc" for n in range(plan.vnc)}
+    kinds |= {f"rdp-{n + 1}": rdp_kind() for n in range(plan.rdp)}
+    for name, kind in kinds.items():
+        desktop = Desktop(kind, name, folder / name, password=new_password())
+        desktop.start()
+        desktop.show_form()
+        desktop.processes.release_ports()
+        hosts[name] = desktop.settings | side_channel
+    if plan.simulated:
+        simulator = Simulator(plan.simulated, folder / "simulated")
+        simulator.start()
+        hosts |= simulator.hosts
+    return hosts
+
+
+def _claim(folder: Path) -> None:
+    folder.mkdir(mode=0o700, exist_ok=True)
+    _refuse_if_starting(folder)
+    if any(each.suffix != ".draft" for each in folder.iterdir()):
+        raise bad_request(
+            f"{folder} holds files that are not a lab's", "Move them, or set another FLEET_HOME."
+        )
+    if not create_whole(folder / _STARTER, identify(os.getpid())):
+        raise bad_request("another command is starting the lab", "Wait for it to finish.")
+
+
+def _healthy(folder: Path) -> Plan | None:
+    try:
+        plan = Plan(**json.loads((folder / _READY).read_bytes()))
+    except (OSError, ValueError, TypeError):
+        return None
+    running, gone = census(folder)
+    return plan if running and not gone and (folder / _INVENTORY).exists() else None
+
+
+def _refuse_if_starting(folder: Path) -> None:
+    if _starter_runs(folder) and not (folder / _READY).exists():
+        raise bad_request("another command is starting the lab", "Wait for it to finish.")
+
+
+def _starter_runs(folder: Path) -> bool:
+    try:
+        return still_running((folder / _STARTER).read_bytes()) is not None
+    except OSError:
+        return False
+
+
+@contextmanager
+def _handling(names: list[str], handler: Callable[..., Any] | int) -> Iterator[None]:
+    on_main_thread = threading.current_thread() is threading.main_thread()
+    numbers = [getattr(signal, name) for name in names if on_main_thread and hasattr(signal, name)]
+    before = {number: signal.signal(number, handler) for number in numbers}
+    try:
+        yield
+    finally:
+        for number, earlier in before.items():
+            signal.signal(number, earlier)

@@ -1,0 +1,64 @@
+"""Which desktops a lab is to have, from what was asked for and what is installed."""
+
+from __future__ import annotations
+
+import sys
+from dataclasses import dataclass
+
+from fleet.errors import bad_request
+from fleet.lab.desktop import SERVERS, X_SERVER, Kind
+from fleet.lab.form import tk_python
+from fleet.lab.processes import find_program
+
+USUAL_VNC, USUAL_RDP = 4, 1
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    vnc: int = 0
+    rdp: int = 0
+    simulated: int = 0
+    sshd: bool = False
+    lacking: str = ""
+    """The Debian packages for want of which this is less than the usual lab."""
+
+    def __str__(self) -> str:
+        counts = {"real VNC": self.vnc, "real RDP": self.rdp, "simulated": self.simulated}
+        parts = [f"{n} {kind} desktop{'s' * (n != 1)}" for kind, n in counts.items() if n]
+        *first, last = [*parts, "an SSH server"] if self.sshd else parts
+        told = f"{', '.join(first)} and {last}" if first else last
+        return f"{told} (not installed: {self.lacking})" if self.lacking else told
+
+
+def choose(vnc: int | None = None, rdp: int | None = None, simulated: int | None = None) -> Plan:
+    """What is asked for, exactly. If nothing is, the usual lab or the nearest to it."""
+    sshd = find_program("sshd") is not None
+    if vnc is None and rdp is None and simulated is None:
+        if lacking := _lacking(rdp=False):
+            return Plan(simulated=USUAL_VNC + USUAL_RDP, lacking=lacking)
+        lacking = _lacking(rdp=True)
+        return Plan(USUAL_VNC, 0 if lacking else USUAL_RDP, sshd=sshd, lacking=lacking)
+    if not (vnc or rdp):
+        if not simulated:
+            raise bad_request("a lab needs at least one desktop", "Try --simulated 5.")
+        return Plan(simulated=simulated)
+    if lacking := _lacking(rdp=bool(rdp)):
+        raise bad_request(
+            f"real desktops need what is not installed: {lacking}",
+            "Install these Debian packages, or use --simulated N.",
+        )
+    return Plan(vnc or 0, rdp or 0, simulated or 0, sshd)
+
+
+def rdp_kind() -> Kind:
+    """xrdp if it is there, as FreeRDP's server has no clipboard."""
+    return "xrdp" if find_program(SERVERS["xrdp"]) else "freerdp"
+
+
+def _lacking(rdp: bool) -> str:
+    if sys.platform != "linux":
+        return "the Linux servers tigervnc-standalone-server and xrdp"
+    found = {"tigervnc-standalone-server": find_program(X_SERVER), "python3-tk": tk_python()}
+    if rdp:
+        found["xrdp"] = find_program(SERVERS[rdp_kind()])
+    return ", ".join(package for package, path in found.items() if path is None)

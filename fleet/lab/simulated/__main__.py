@@ -1,0 +1,157 @@
+"""The process that holds the simulated desktops.
+
+Its argument is how many. In its working folder it reads `password`, writes `ports.json` and then
+`control.json`, and appends each saved row to `events.jsonl`.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import json
+import secrets
+import socket
+import sys
+import time
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import anyio
+from anyio.abc import TaskGroup
+
+from fleet.lab.control import CONTROL_FILE
+from fleet.lab.processes import LOOPBACK
+from fleet.lab.simulated.desktop import BUSY_RATE, Desktop
+from fleet.lab.simulated.form import Event, Form
+from fleet.lab.simulated.rfb import Viewer
+from fleet.store.home import replace_whole
+
+_SPARE_DESCRIPTORS = 64
+_SHOWN_AT_ONCE = 50
+
+
+class Pool:
+    def __init__(self, count: int, most_descriptors: int, tasks: TaskGroup) -> None:
+        password = Path("password").read_text()
+        self._rows = Path("events.jsonl").open("a", buffering=1)  # noqa: SIM115
+        digits = max(3, len(str(count)))
+        names = (f"sim-{number:0{digits}}" for number in range(1, count + 1))
+        self.desktops = {name: Desktop(Form(name, self._keep), password) for name in names}
+        self.ports: dict[str, int] = {}
+        self.token = secrets.token_hex(16)
+        self._listeners: dict[str, asyncio.Server] = {}
+        self._connections = 0
+        self._room = most_descriptors - _SPARE_DESCRIPTORS
+        self._resting: set[str] = set()
+        self._busy: list[Desktop] = []
+        self._tasks = tasks
+
+    async def listen(self, name: str) -> None:
+        listener = socket.create_server((LOOPBACK, self.ports.get(name, 0)))
+        self.ports[name] = listener.getsockname()[1]
+        greet = partial(Viewer, self.desktops[name], partial(self._came_or_went, name))
+        self._listeners[name] = await asyncio.get_running_loop().create_server(greet, sock=listener)
+
+    async def tick(self) -> None:
+        """Clocks and carets."""
+        while True:
+            await anyio.sleep(0.501 - time.time() % 0.5)
+            new_second = time.time() % 1 < 0.5
+            watched = [each for each in self.desktops.values() if each.viewers]
+            for number, desktop in enumerate(watched, 1):
+                if new_second or desktop.form.caret:
+                    desktop.show()
+                if number % _SHOWN_AT_ONCE == 0:
+                    await anyio.sleep(0)
+
+    async def animate(self) -> None:
+        while True:
+            await anyio.sleep(1 / BUSY_RATE)
+            for desktop in self._busy:
+                desktop.show()
+
+    async def answer(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        with contextlib.closing(writer), contextlib.suppress(OSError):
+            try:
+                reply = {"result": self._obey(**json.loads(await reader.readline()))}
+            except (ValueError, KeyError, TypeError) as error:
+                reply = {"error": str(error)}
+            writer.write(json.dumps(reply).encode() + b"\n")
+            await writer.drain()
+
+    def _obey(self, token: str, name: str | None, command: str, arguments: list[Any]) -> Any:
+        if not secrets.compare_digest(token, self.token):
+            raise ValueError("wrong token")
+        if name is not None and name not in self.desktops:
+            raise ValueError(f"no desktop is called {name!r}")
+        names = self.desktops if name is None else [name]
+        results = {each: self.desktops[each].obey(command, arguments) for each in names}
+        if command in ("busy", "reset"):
+            self._busy = [each for each in self.desktops.values() if each.busy]
+        return results if name is None else results[name]
+
+    def _keep(self, row: Event) -> None:
+        self._rows.write(json.dumps(row) + "\n")
+
+    def _came_or_went(self, name: str, change: int) -> None:
+        """When descriptors run short, a desktop gives up listening while it has a viewer."""
+        self._connections += change
+        short = self._connections + len(self._listeners) > self._room
+        if change > 0 and short and name in self._listeners:
+            self._listeners.pop(name).close()
+            self._resting.add(name)
+        elif name in self._resting and not self.desktops[name].viewers:
+            self._resting.remove(name)
+            self._tasks.start_soon(self._listen_again, name)
+
+    async def _listen_again(self, name: str) -> None:
+        while True:
+            with contextlib.suppress(OSError):
+                return await self.listen(name)
+            await anyio.sleep(0.1)
+
+
+def allow_descriptors(wanted: int) -> int:
+    """Raise the limit on open files as far towards `wanted` as is allowed, and give it."""
+    if sys.platform == "win32":
+        return wanted
+    import resource
+
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    while wanted > soft != resource.RLIM_INFINITY:
+        try:
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
+        except (ValueError, OSError):
+            wanted = hard if 0 < hard < wanted else wanted * 9 // 10
+        else:
+            return wanted
+    return wanted if soft == resource.RLIM_INFINITY else soft
+
+
+async def serve(count: int, most_descriptors: int) -> None:
+    async with anyio.create_task_group() as tasks:
+        pool = Pool(count, most_descriptors, tasks)
+        for name in pool.desktops:
+            await pool.listen(name)
+        control = await asyncio.start_server(pool.answer, LOOPBACK, 0, limit=1 << 20)
+        address = {"port": control.sockets[0].getsockname()[1], "token": pool.token}
+        replace_whole(Path("ports.json"), json.dumps(pool.ports).encode())
+        replace_whole(Path(CONTROL_FILE), json.dumps(address).encode())
+        tasks.start_soon(pool.tick)
+        tasks.start_soon(pool.animate)
+
+
+def main(count: int) -> None:
+    limit = allow_descriptors(4 * count + 1024)
+    if limit < count + 2 * _SPARE_DESCRIPTORS:
+        sys.exit(f"{count} desktops are too many for a limit of {limit} open files (ulimit -n)")
+    try:
+        anyio.run(serve, count, limit)
+    except* OSError as errors:
+        print(f"no room for {count} desktops: {errors.exceptions[0]}", file=sys.stderr)
+    sys.exit(1)
+
+
+if __name__ == "__main__":
+    main(int(sys.argv[1]))
