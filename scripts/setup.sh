@@ -1,0 +1,98 @@
+# shellcheck shell=sh
+# The set-up that scripts/demo and scripts/test share. They set $root, then source this.
+# shellcheck disable=SC2034,SC2154
+
+tools=$root/.tools
+lab_packages="tigervnc-standalone-server xrdp openssh-server python3-tk fonts-dejavu-core"
+
+say() {
+    echo "$*" >&2
+}
+
+have() {
+    command -v "$1" >/dev/null 2>&1
+}
+
+# Prints those of the packages that no installed package is or provides.
+missing_packages() {
+    # shellcheck disable=SC2016
+    present=$(dpkg-query -W -f '${db:Status-Status} ${Package} ${Provides}\n' |
+        sed -n 's/^installed//p' | tr ',\n' '  ')
+    for package in "$@"; do
+        case "$present " in
+            *" $package "*) ;;
+            *) printf ' %s' "$package" ;;
+        esac
+    done
+}
+
+# Names what is missing, then installs it. Fails without apt or root.
+install_packages() {
+    if ! have apt-get || ! have dpkg-query; then
+        say "There is no apt here, so no system package is installed."
+        return 1
+    fi
+    if ! uv --version >/dev/null 2>&1 && ! python3 -c 'import ensurepip' 2>/dev/null; then
+        set -- "$@" python3-venv ca-certificates
+    fi
+    missing=$(missing_packages "$@")
+    [ -n "$missing" ] || return 0
+    say "Missing Debian packages:$missing"
+    as_root=
+    if [ "$(id -u)" != 0 ]; then
+        if have sudo && { sudo -n true 2>/dev/null || { [ -t 0 ] && sudo true; }; }; then
+            as_root=sudo
+        else
+            say "Installing them needs root or sudo."
+            return 1
+        fi
+    fi
+    say "Installing them, with their services neither started nor enabled."
+    # shellcheck disable=SC2086
+    $as_root sh "$root/scripts/install-without-services" $missing >&2
+}
+
+# Sets $uv to the one on PATH, or to a private one in .tools.
+find_uv() {
+    for uv in uv "$tools/uv/bin/uv"; do
+        "$uv" --version >/dev/null 2>&1 && return 0
+    done
+    say "Installing uv into $tools/uv."
+    rm -rf "$tools/uv"
+    if python3 -m venv "$tools/uv" >/dev/null 2>&1; then
+        "$tools/uv/bin/python" -m pip install --quiet --disable-pip-version-check uv >&2
+    else
+        rm -rf "$tools/uv"
+        python3 -m pip install --quiet --disable-pip-version-check --target "$tools/uv" uv >&2
+    fi || {
+        say "Could not install uv. Install uv, or Python 3 with venv or pip, and try again."
+        return 1
+    }
+}
+
+# Makes .venv match uv.lock, and puts it first on PATH. The arguments are for `uv sync`.
+sync_environment() {
+    find_uv
+    say "Preparing the Python environment in $root/.venv."
+    unset VIRTUAL_ENV
+    UV_PROJECT_ENVIRONMENT=$root/.venv "$uv" sync --quiet --locked --project "$root" "$@"
+    PATH=$root/.venv/bin:$PATH
+}
+
+# Installs conda-forge's programs into .tools/conda, where tests/conftest.py finds them.
+install_from_conda_forge() {
+    [ "$(cat "$tools/conda/fleet-packages" 2>/dev/null)" != "$*" ] || return 0
+    for conda in micromamba mamba conda ""; do
+        have "$conda" && break
+    done
+    if [ -z "$conda" ]; then
+        say "There is no micromamba, mamba or conda here to install: $*"
+        return 1
+    fi
+    say "Installing from conda-forge into $tools/conda: $*"
+    verb=create
+    [ ! -d "$tools/conda/conda-meta" ] || verb=install
+    "$conda" "$verb" --yes --quiet --prefix "$tools/conda" \
+        --override-channels --channel conda-forge "$@" >&2 || return 1
+    echo "$*" >"$tools/conda/fleet-packages"
+}
