@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from fleet.vision.phrase import Phrase
+from fleet.vision.phrase import Phrase, spell
 from fleet.vision.recognise import Letter
 from fleet.vision.strips import Strip
 from fleet.vision.work import Memo
@@ -32,7 +32,7 @@ def learn(strip: Strip, letters: Sequence[Letter]) -> None:
             inside = letters[starts[cell.left] : ends[cell.right]]
             if inside and all(letter.confidence >= _SURE for letter in inside):
                 known = _readings.peek(cell.shape) or frozenset()
-                _readings.put(cell.shape, known | {letter.char for letter in inside})
+                _readings.put(cell.shape, known | {spell(inside)})
 
 
 def may_hold(strip: Strip, phrase: Phrase) -> bool:
@@ -45,12 +45,18 @@ def may_hold(strip: Strip, phrase: Phrase) -> bool:
     start = 0
     for cell in strip.cells:
         known = _readings.peek(cell.shape)
-        if known and not any(map(phrase.may_contain, known)):
+        if known and not any(_may_be_part(reading, phrase) for reading in known):
             if cell.left - start >= least:
                 return True
             start = cell.right
     # With nothing ruled out the height may be an icon's or a border's, so allow more.
     return width - start >= (least if start else least / 3)
+
+
+def _may_be_part(reading: str, phrase: Phrase) -> bool:
+    # A match is whole words, so it takes all or none of some touching letters of one word.
+    fits = map(phrase.may_contain, reading)
+    return all(fits) if reading.isalnum() and reading.isascii() else any(fits)
 
 
 def forget() -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import threading
+import weakref
 from collections import deque
 from collections.abc import Sequence
 from functools import reduce
@@ -11,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 import numpy.typing as npt
 
-from fleet.screen import Frame, Rect
+from fleet.screen import Frame, Rect, Tile
 from fleet.screen.geometry import merge_near
 from fleet.vision import strips
 from fleet.vision.segment import TALLEST_STROKE, WIDEST_GAP, line_boxes
@@ -19,12 +20,15 @@ from fleet.vision.strips import Line
 from fleet.vision.work import Memo
 
 _RECENT = 128
-_ACCENT = 8
+_ACCENT = 12
+_FEW_TILES = 8
 
 
 class _Layout(NamedTuple):
     size: tuple[int, int]
     tiles: npt.NDArray[np.uint64]
+    sources: list[weakref.ref[Tile]]
+    """Weak, so that remembering a layout keeps no pixels alive."""
     lines: list[Line]
 
 
@@ -41,6 +45,19 @@ def lines_of(frame: Frame) -> list[Line]:
 def lines_through(frame: Frame, zone: Rect) -> list[Line]:
     """The lines that cross a small zone, each to its full length."""
     return _examine(frame, zone, ())[1]
+
+
+def line_beneath(frame: Frame, line: Line) -> Line | None:
+    """Where a sentence would go on: close below, and aligned by its left end or its centre."""
+    box = line.box
+    beneath = [
+        other
+        for other in lines_of(frame)
+        if 0 <= other.box.y - box.bottom <= 1.2 * max(box.h, other.box.h)
+        and max(box.h, other.box.h) <= 2 * min(box.h, other.box.h)
+        and min(abs(other.box.x - box.x), abs(other.box.centre[0] - box.centre[0])) <= box.h
+    ]
+    return min(beneath, key=lambda other: other.box.y, default=None)
 
 
 def forget() -> None:
@@ -62,14 +79,27 @@ def _lay_out(frame: Frame) -> list[Line]:
         else:
             nearest = alike[apart.index(min(apart))]
             lines = nearest.lines
-            changed = map(frame.tile_rect, np.flatnonzero(nearest.tiles != tiles).tolist())
+            changed = [
+                _damage(frame, index, nearest.sources[index]())
+                for index in np.flatnonzero(nearest.tiles != tiles).tolist()
+            ]
             for damage in merge_near(changed, WIDEST_GAP, _ACCENT):
                 zone, fresh = _examine(frame, damage.grown(WIDEST_GAP, _ACCENT), lines)
                 lines = [line for line in lines if not line.box.overlaps(zone)] + fresh
         # A frame that differs only by its clock would crowd out those that are worth keeping.
-        if not alike or min(apart) > _ACCENT:
-            _recent.append(_Layout(frame.size, tiles, lines))
+        if not alike or min(apart) > _FEW_TILES:
+            _recent.append(_Layout(frame.size, tiles, list(map(weakref.ref, frame.tiles)), lines))
     return lines
+
+
+def _damage(frame: Frame, index: int, before: Tile | None) -> Rect:
+    place = frame.tile_rect(index)
+    if before is None:
+        return place
+    differs = before.pixels != frame.tiles[index].pixels
+    rows, columns = (differs.any(axis=axis).tobytes() for axis in (1, 0))
+    x, y = columns.find(1), rows.find(1)
+    return Rect(place.x + x, place.y + y, columns.rfind(1) + 1 - x, rows.rfind(1) + 1 - y)
 
 
 def _examine(frame: Frame, zone: Rect, earlier: Sequence[Line]) -> tuple[Rect, list[Line]]:

@@ -6,6 +6,7 @@ import importlib.util
 import os
 import threading
 import unicodedata
+from bisect import bisect
 from functools import cache
 from itertools import pairwise
 from pathlib import Path
@@ -142,20 +143,11 @@ def _model_input(picture: Grey) -> tuple[npt.NDArray[np.float32], int, float]:
 
 
 def _place(guesses: list[_Guess], strip: Strip) -> tuple[Letter, ...]:
-    """Part neighbouring letters at the widest blank between them."""
     height, width = strip.picture.shape[:2]
     steps = [after.x - before.x for before, after in pairwise(guesses)]
     pitch = median(steps) if steps else height
-    blanks = [(before.right, after.left) for before, after in pairwise(strip.cells)]
-    partings = [(0, 0)]
-    for before, after in pairwise(guesses):
-        between = [blank for blank in blanks if before.x < (blank[0] + blank[1]) / 2 <= after.x]
-        middle = (before.x + after.x) / 2
-        spare = max(0, (after.x - before.x - pitch) / 2) if after.after_space else 0
-        guessed = (round(middle - spare), round(middle + spare))
-        partings.append(max(between, key=lambda blank: blank[1] - blank[0], default=guessed))
-    partings.append((width, width))
-    letters = []
+    partings = [(0, 0), *_partings(guesses, strip, pitch), (width, width)]
+    letters: list[Letter] = []
     for guess, (before_it, after_it) in zip(guesses, pairwise(partings), strict=True):
         apart = not letters or before_it[1] - before_it[0] > max(1.1 * height, 1.75 * pitch)
         left = min(max(0, before_it[1]), width - 1)
@@ -163,3 +155,23 @@ def _place(guesses: list[_Guess], strip: Strip) -> tuple[Letter, ...]:
         word = guess.after_space or apart
         letters.append(Letter(guess.char, left, right, guess.confidence, word, apart))
     return tuple(letters)
+
+
+def _partings(guesses: list[_Guess], strip: Strip, pitch: float) -> list[tuple[int, int]]:
+    """The columns between each two letters. The model's own positions are only rough."""
+    blanks = [(before.right, after.left) for before, after in pairwise(strip.cells)]
+    slack = 0.3 * len(strip.picture)
+    if len(guesses) == len(strip.cells) and all(
+        cell.left - slack <= guess.x <= cell.right + slack
+        for guess, cell in zip(guesses, strip.cells, strict=True)
+    ):
+        return blanks
+    middles = [(left + right) / 2 for left, right in blanks]
+    partings = []
+    for before, after in pairwise(guesses):
+        between = blanks[bisect(middles, before.x) : bisect(middles, after.x)]
+        middle = (before.x + after.x) / 2
+        spare = max(0, (after.x - before.x - pitch) / 2) if after.after_space else 0
+        guessed = (round(middle - spare), round(middle + spare))
+        partings.append(max(between, key=lambda blank: blank[1] - blank[0], default=guessed))
+    return partings

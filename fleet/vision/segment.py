@@ -44,6 +44,8 @@ class _Run:
     """The side of a box, which no line crosses."""
     pierced: bool = False
     """Only a thin stroke reaches its top and its bottom, as a caret's does."""
+    patched: bool = False
+    """No one blob is as tall as the whole, as when one letter rises and another hangs."""
     closed: bool = False
 
     @property
@@ -57,7 +59,7 @@ class _Run:
         if short < _SHORTEST_LINE:
             return gap <= min(WIDEST_GAP, max(8, 1.3 * tall))
         aligned = min(abs(self.top - blob.top), abs(self.bottom - blob.bottom)) <= 0.3 * tall
-        reach = 1.8 * tall if aligned and tall <= 2 * short else short
+        reach = 1.8 * tall if aligned and tall <= 2 * short else min(tall, 1.5 * short)
         return shared >= 0.55 * short and gap <= min(WIDEST_GAP, reach)
 
     def towers_over(self, other: _Run) -> bool:
@@ -68,7 +70,7 @@ class _Run:
         if other.right - other.left <= 3 and other.height < height / 3:
             return False  # The end of a large letter's arm.
         return (
-            height >= max(_BOX_HEIGHT, 1.4 * other.height)
+            height >= max(_BOX_HEIGHT, (2.1 if self.patched else 1.4) * other.height)
             and other.height >= max(_SHORTEST_LINE, height // 8)
             and min(other.top - self.top, self.bottom - other.bottom) >= 2
             and (self.slender or self.right - self.left <= (1.6 if height > 20 else 1.2) * height)
@@ -79,9 +81,11 @@ class _Run:
             self.slender = blob.slender
         elif blob.height >= _SHORTEST_LINE:
             self.slender &= blob.slender
+        tallest = max(self.height, blob.height)
         if blob.height > self.height:
-            self.pierced = blob.pierced
+            self.pierced, self.patched = blob.pierced, blob.patched
         self.top, self.bottom = min(self.top, blob.top), max(self.bottom, blob.bottom)
+        self.patched |= self.height > tallest + 1
         self.right = max(self.right, blob.right)
 
 
@@ -112,7 +116,7 @@ def _edges(pixels: Pixels) -> _Mask:
     step[:, 1:] = cv2.max(cv2.max(red, green), blue)
     # A photograph has few pixels that equal their neighbour. There only strong edges count.
     plain = cv2.blur((step == 0).view(np.uint8) * np.uint8(255), (21, 21)) > 100
-    return ((step > _STEP_ON_TEXTURE) | ((step > _STEP_ON_PLAIN) & plain)).view(np.uint8)
+    return np.asarray((step > _STEP_ON_TEXTURE) | ((step > _STEP_ON_PLAIN) & plain), np.uint8)
 
 
 def _take_walls(edges: _Mask, pixels: Pixels) -> list[_Run]:
@@ -157,10 +161,13 @@ def _blobs(edges: _Mask) -> list[_Run]:
     import cv2
 
     smeared = cv2.dilate(edges, np.ones((1, 2), np.uint8))
-    stats = cv2.connectedComponentsWithStats(smeared, connectivity=8)[2][1:, :4]
+    # Tracing outlines skips blank space, and so is far quicker than labelling every pixel.
+    outlines, family = cv2.findContours(smeared, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
+    parents = family[0, :, 3].tolist() if outlines else []
+    outer = [outline for outline, parent in zip(outlines, parents, strict=True) if parent < 0]
     # An edge lies one pixel past its stroke, and the smear adds another.
     blobs = []
-    for x, y, w, h in stats.tolist():
+    for x, y, w, h in map(cv2.boundingRect, outer):
         if h <= _TALLEST_LINE:
             blob = _Run(x, y, x + max(1, w - 2), y + h, slender=w - 2 <= 0.5 * h)
             if h >= _BOX_HEIGHT:
@@ -185,7 +192,7 @@ def _join(blobs: list[_Run], height: int) -> list[_Run]:
                 (blob.slender or blob.height > 20) and blob.towers_over(run)
             ):
                 # Strokes of one large letter overlap or nearly touch; a border stands apart.
-                run.closed = blob.left - run.right > max(2, 0.3 * min(run.height, blob.height))
+                run.closed = blob.left - run.right > max(2, 0.4 * min(run.height, blob.height))
                 if run.closed:
                     continue
             if not run.reaches(blob):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +18,7 @@ Grey = npt.NDArray[np.uint8]
 _RIM = 2
 _INKED = 96
 _SHORTEST = 5
+_SMALLEST_BUTTON = 16
 _LEAST_CONTRAST, _LEAST_CONTRAST_ON_TEXTURE = 30, 100
 
 
@@ -63,19 +65,12 @@ def forget() -> None:
 
 def _cut(crop: Pixels, inner: Rect) -> list[Line]:
     rgb = to_rgb(crop).astype(np.int16)
-    body = np.sort(crop[inner.y : inner.bottom], axis=None)
-    rim = np.sort(np.concatenate([crop[0], crop[-1], crop[:, 0], crop[:, -1]]))
-    # The rim is background unless a rule runs along it; then the commonest colour inside is.
-    for sample in (rim, body):
-        paper = to_rgb(sample[len(sample) // 2 :][:1])[0]
-        off = np.abs(rgb - paper)
-        distance = np.maximum(np.maximum(off[..., 0], off[..., 1]), off[..., 2])
-        inside = distance[inner.y : inner.bottom]
-        contrast = int(inside.max())
-        blank = (inside.max(axis=0) <= max(10, contrast // 8)).sum()
-        if blank >= max(2, inner.w // 25):
-            break
-    else:
+    rim = np.concatenate([crop[0], crop[-1], crop[:, 0], crop[:, -1]])
+    # The rim is background unless a rule runs along it; then most of the inside is.
+    samples = (rim, crop[inner.y : inner.bottom])
+    papers = dict.fromkeys(int(np.sort(each, axis=None)[each.size // 2]) for each in samples)
+    blank, distance = max((_against(paper, rgb, inner) for paper in papers), key=itemgetter(0))
+    if blank < max(2, inner.w // 25):
         if np.ptp(rgb[inner.y : inner.bottom], axis=(0, 1)).max() < _LEAST_CONTRAST_ON_TEXTURE:
             return []
         colours = rgb.astype(np.uint8)
@@ -88,6 +83,37 @@ def _cut(crop: Pixels, inner: Rect) -> list[Line]:
         return []
     ink = (distance * np.float32(255 / contrast)).astype(np.uint8)
     return [line for top, bottom in _bands(ink) if (line := _line(ink, top, bottom))]
+
+
+def _against(
+    paper: int, rgb: npt.NDArray[np.int16], inner: Rect
+) -> tuple[int, npt.NDArray[np.int16]]:
+    """The count of blank columns if `paper` is the background, and each pixel's distance from it."""
+    off = np.abs(rgb - to_rgb(np.array([paper], np.uint32)))
+    distance = np.maximum(np.maximum(off[..., 0], off[..., 1]), off[..., 2])
+    inside = distance[inner.y : inner.bottom]
+    if inner.h >= _SMALLEST_BUTTON:
+        _erase_outline(inside, inner)
+    columns = inside.max(axis=0)
+    return int((columns <= max(10, columns.max() // 8)).sum()), distance
+
+
+def _erase_outline(distance: npt.NDArray[np.int16], inner: Rect) -> None:
+    """Remove the thin outline of a small or round button from round its label."""
+    import cv2
+
+    inked = distance > max(10, distance.max() // 8)
+    _, parts, stats, _ = cv2.connectedComponentsWithStats(inked.view(np.uint8), connectivity=8)
+    if len(stats) < 3 or np.sort(stats[1:, 3])[-2] < _SHORTEST:
+        return
+    for part, (_, _, width, height, area) in enumerate(stats[1:].tolist(), 1):
+        if width >= 0.9 * inner.w and height >= inner.h - 2 and area <= 5 * (width + height):
+            outline = parts == part
+            # A letter that touches the outline stays.
+            outline[height // 5 : -(height // 5), _RIM + height // 6 : -(_RIM + height // 6)] = (
+                False
+            )
+            distance[outline] = 0
 
 
 def _erase_bars(distance: npt.NDArray[np.int16], crop: Pixels, inner: Rect) -> None:

@@ -4,18 +4,19 @@ from __future__ import annotations
 
 import time
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 from functools import partial, reduce
 from itertools import pairwise
 from statistics import fmean
+from typing import TypeVar
 
 from fleet.screen import Frame, Rect
 from fleet.vision import glyphs, layout
 from fleet.vision.clock import time_spans
 from fleet.vision.match import Match, in_reading_order, in_rows
-from fleet.vision.phrase import Phrase, spell
+from fleet.vision.phrase import Phrase, Span, spell
 from fleet.vision.recognise import Letter, recognise
 from fleet.vision.strips import Line, Strip
 from fleet.vision.work import Memo, Workers
@@ -25,6 +26,7 @@ NEAREST = 5
 _TURN_SECONDS = 0.05
 _TALLEST_CLOCK = 128
 
+T = TypeVar("T")
 _Letters = Sequence[Letter]
 _ReadLine = tuple[Line, _Letters]
 
@@ -48,7 +50,7 @@ _clock_workers = Workers("clock", 2)
 _letters: Memo[_Letters] = Memo(32, lambda letters: 130 * len(letters))
 _readings: Memo[Reading] = Memo(16, lambda reading: 300 * len(reading.words))
 _matches: Memo[list[Match]] = Memo(4, lambda matches: 300 * len(matches))
-_ruled_out: Memo[bool] = Memo(8, lambda _: 0)
+_spans: Memo[list[Span]] = Memo(16, lambda spans: 80 * len(spans))
 _clocks: Memo[bool] = Memo(2, lambda _: 0)
 
 
@@ -57,7 +59,7 @@ async def read(frame: Frame, region: Rect | None = None) -> Reading:
     area = region or frame.bounds
     key = (frame.content_key(), area)
     if (reading := _readings.peek(key)) is None:
-        lines = await _read_lines(frame, area)
+        lines = await _gather(frame, area, _read_line)
         reading = await _workers.cached(_readings, key, partial(_compose, lines, area))
     return Reading(reading.text, list(reading.words))
 
@@ -73,11 +75,10 @@ async def find_all_text(frame: Frame, text: str, region: Rect | None = None) -> 
     area, phrase = region or frame.bounds, Phrase(text)
     key = (frame.content_key(), area, phrase.text)
     if (matches := _matches.peek(key)) is None:
-        found = [
-            Match(_box(line, letters[start:end]), spell(letters[start:end]), whole)
-            for line, letters in await _read_lines(frame, area, phrase)
-            for start, end, whole in phrase.spans(letters)
-        ]
+        found = await _gather(frame, area, partial(_matches_in, phrase))
+        first, *others = phrase.text.split()
+        if others and not any(_is_in(match.box, area) for match in found):
+            found = await _gather(frame, area, partial(_wrapped_from, frame, phrase, Phrase(first)))
         matches = in_reading_order(match for match in found if _is_in(match.box, area))
         _matches.put(key, matches)
     return list(matches)
@@ -86,7 +87,7 @@ async def find_all_text(frame: Frame, text: str, region: Rect | None = None) -> 
 async def nearest_texts(frame: Frame, text: str, region: Rect | None = None) -> list[str]:
     """The few texts on the screen that are most like `text`, the nearest first."""
     area = region or frame.bounds
-    return await _workers.run(partial(_nearest, await _read_lines(frame, area), text, area))
+    return await _workers.run(partial(_nearest, await _gather(frame, area, _read_line), text, area))
 
 
 async def reads_as_time(frame: Frame, box: Rect) -> bool:
@@ -100,23 +101,21 @@ async def reads_as_time(frame: Frame, box: Rect) -> bool:
 
 def forget() -> None:
     """Empty every cache, as a benchmark needs. The model stays loaded."""
-    for memo in (_letters, _readings, _matches, _ruled_out, _clocks):
+    for memo in (_letters, _readings, _matches, _spans, _clocks):
         memo.clear()
     glyphs.forget()
     layout.forget()
 
 
-async def _read_lines(frame: Frame, area: Rect, phrase: Phrase | None = None) -> list[_ReadLine]:
-    """Read in short turns, so that a crowded screen starves no other and cancelling is prompt."""
-    done: list[_ReadLine] = []
+async def _gather(frame: Frame, area: Rect, examine: Callable[[Line], list[T]]) -> list[T]:
+    """Work in short turns, so that a crowded screen starves no other and cancelling is prompt."""
+    results: list[T] = []
     waiting: deque[Line] = deque()
 
     def take_turn() -> None:
         ends = time.monotonic() + _TURN_SECONDS
         while waiting and time.monotonic() < ends:
-            line = waiting.popleft()
-            if letters := _read_if_needed(line.strip, phrase):
-                done.append((line, letters))
+            results.extend(examine(waiting.popleft()))
 
     def begin() -> None:
         waiting.extend(line for line in layout.lines_of(frame) if line.box.overlaps(area))
@@ -125,16 +124,57 @@ async def _read_lines(frame: Frame, area: Rect, phrase: Phrase | None = None) ->
     await _workers.run(begin)
     while waiting:
         await _workers.run(take_turn)
-    return done
+    return results
 
 
-def _read_if_needed(strip: Strip, phrase: Phrase | None) -> _Letters:
-    if (letters := _letters.peek(strip.key)) is not None:
-        return letters
-    if phrase and _ruled_out.get(
-        (strip.key, phrase.text), lambda: not glyphs.may_hold(strip, phrase)
-    ):
-        return ()
+def _read_line(line: Line) -> list[_ReadLine]:
+    letters = _letters_of(line.strip)
+    return [(line, letters)] if letters else []
+
+
+def _matches_in(phrase: Phrase, line: Line) -> list[Match]:
+    matches = []
+    for start, end, whole in _spans_in(phrase, line.strip):
+        letters = _letters_of(line.strip)[start:end]
+        matches.append(Match(_box(line, letters), spell(letters), whole))
+    return matches
+
+
+def _spans_in(phrase: Phrase, strip: Strip) -> list[Span]:
+    def search() -> list[Span]:
+        if _letters.peek(strip.key) is None and not glyphs.may_hold(strip, phrase):
+            return []
+        return list(phrase.spans(_letters_of(strip)))
+
+    return _spans.get((strip.key, phrase.text), search)
+
+
+def _wrapped_from(frame: Frame, phrase: Phrase, first_word: Phrase, line: Line) -> list[Match]:
+    """The phrase where it begins on this line and runs on into those beneath."""
+    if not _spans_in(first_word, line.strip):
+        return []
+    paragraph, letters = [line], list(_letters_of(line.strip))
+    own = len(letters)
+    owners = [line] * own
+    while len(letters) - own < len(phrase.chars):
+        if (below := layout.line_beneath(frame, paragraph[-1])) is None:
+            break
+        more = _letters_of(below.strip)
+        letters += [first._replace(starts_label=False) for first in more[:1]] + list(more[1:])
+        owners += [below] * len(more)
+        paragraph.append(below)
+    return [
+        Match(
+            reduce(Rect.joined, (_box(owners[at], [letters[at]]) for at in range(start, end))),
+            spell(letters[start:end]),
+            whole=False,
+        )
+        for start, end, _ in phrase.spans(letters)
+        if start < own < end
+    ]
+
+
+def _letters_of(strip: Strip) -> _Letters:
     return _letters.get(strip.key, partial(_read_and_learn, strip))
 
 
@@ -204,7 +244,7 @@ def _is_time(frame: Frame, box: Rect) -> bool:
     for line in layout.lines_through(frame, box):
         if not line.box.overlaps(box):
             continue
-        letters = _read_if_needed(line.strip, None)
+        letters = _letters_of(line.strip)
         text = spell(letters)
         spans = time_spans(text)
         offsets = [offset for offset, char in enumerate(text) if char != " "]
