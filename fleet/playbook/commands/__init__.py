@@ -52,7 +52,8 @@ def render_command(template: str, context: Mapping[str, Any], shell: ShellName) 
 def _compile(template: str) -> Template:
     tree = environment().parse(template)
     _set_values_aside(tree)
-    return environment().from_string(tree.set_environment(environment()))
+    tree.set_environment(environment())
+    return environment().from_string(tree)
 
 
 def _set_values_aside(node: nodes.Node) -> None:

@@ -24,14 +24,17 @@ def fill(script: str, values: Values) -> str:
         value = values.take()
         if bad := _IMPOSSIBLE.search(value):
             raise values.refusal(f"with {bad[0]!r} in it, for cmd,")
+        if not quoted and value[-1:].isdigit() and script.startswith(("<", ">"), found.end()):
+            raise values.refusal("that ends in a digit, with no space before < or >,")
         if escaped:
             raise values.refusal("after ^")
         if re.search(r"[%!][^\s%!]*\Z", re.sub(r"%[^\s%]+%|![^\s!]+!", "", out)):
             raise values.refusal("inside %...% or !...!")
+        echoing = _ECHO.search(re.sub(r'"[^"]*"?', "", out))
         if quoted:
             closes = script.startswith('"', found.end())
-            out += _before_quote(value) if closes and not _ECHO.search(out) else value
-        elif _ECHO.search(out):
+            out += _before_quote(value) if closes and not echoing else value
+        elif echoing:
             # echo would print the quotes, and a pipe would take off the carets.
             if bad := re.search(r"[&|<>^()]", value):
                 raise values.refusal(f"with {bad[0]!r} in it, for cmd's echo,")

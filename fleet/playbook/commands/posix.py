@@ -227,6 +227,9 @@ class _Posix(Reader):
         # bash marks its own quoting with these two, and bash 3 counts brackets in a nested body.
         if found := re.search("[\x01\x7f()'\"`\\\\]" if nested else "[\x01\x7f]", values):
             raise self.values.refusal(f"with {found[0]!r} in this here-document")
+        if not document.literal and "\\\n" in body.replace("\\\\", ""):
+            # bash joins the lines before it sees that they are quoted inside $(...).
+            raise self.values.refusal("that ends a line with a backslash, in this here-document,")
         for line in body.split("\n"):
             if document.strips_tabs and line.startswith("\t"):
                 raise self.values.refusal("that starts a line with a tab, in a <<- document,")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import logging
 from collections.abc import Callable, Coroutine
 from typing import Any, TypeVar
 
@@ -20,6 +21,9 @@ _FOREIGN = (b"RFB ", b"HTTP/", b"\x03\x00", b"\x15\x03")
 _GREETING_KEPT = 80
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.02, 1.0
 _CLOSING_TIME = 2.0
+
+# Below this level asyncssh logs every command, and a command may hold a secret.
+asyncssh.set_log_level(logging.WARNING)
 
 
 class Link(asyncssh.SSHClientConnection):

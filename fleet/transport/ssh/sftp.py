@@ -26,6 +26,8 @@ LINK = asyncssh.FILEXFER_TYPE_SYMLINK
 BLOCKS_IN_FLIGHT = 16
 LARGEST_BLOCK = 128 * 1024
 _DEEPEST = 200
+# NUL, and every surrogate but those that stand for a byte of a name that is not UTF-8.
+_UNSENDABLE = re.compile("[\0\ud800-\udc7f\udd00-\udfff]")
 _DRIVE = re.compile(r"/?[A-Za-z]:(?=$|[/\\])")
 _BROKEN = (asyncssh.SFTPConnectionLost, asyncssh.SFTPNoConnection, asyncssh.DisconnectError)
 
@@ -38,7 +40,7 @@ class Remote:
     home: str
 
     def resolve(self, path: str) -> str:
-        if not path or "\0" in path:
+        if not path or _UNSENDABLE.search(path):
             raise bad_request(f"{path!r} is not a path")
         if _DRIVE.match(self.home):
             path = path.replace("\\", "/")

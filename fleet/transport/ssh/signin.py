@@ -35,6 +35,7 @@ class SignIn(asyncssh.SSHClient):
         self._released = asyncio.Event()
         self._agent: asyncssh.SSHAgentClient | None = None
         self._offered: list[SSHKeyPair] | None = None
+        self._password_prompt: str | None = None
         self._unanswered: str | None = None
 
     def release_password(self) -> None:
@@ -101,13 +102,19 @@ class SignIn(asyncssh.SSHClient):
         if not prompts:
             return []
         prompt, echoed = prompts[0]
-        # Prompts are translated, so any lone hidden one is taken to be for the password.
-        if len(prompts) == 1 and not echoed and not _NOT_THE_PASSWORD.search(prompt):
+        if len(prompts) == 1 and not echoed and self._is_for_password(prompt):
+            self._password_prompt = prompt
             password = await self.password_auth_requested()
             return None if password is None else [password]
         asked = printable(" ".join(text.strip() for text, _ in prompts)[:200])
         self._unanswered = f"it asks {asked!r}, which fleet cannot answer"
         return None
+
+    def _is_for_password(self, prompt: str) -> bool:
+        if self.password_sent:  # The same question again is a refusal.
+            return prompt == self._password_prompt
+        # Prompts are translated, so the first is taken to be, unless it is plainly not.
+        return not _NOT_THE_PASSWORD.search(prompt)
 
     async def _agent_keys(self) -> Sequence[SSHKeyPair]:
         # On Windows, no path means Pageant or the system's agent.

@@ -155,13 +155,14 @@ class Upload:
 
     async def _keep_owner(self, part: str, old: SFTPAttrs) -> None:
         if old.uid is None or old.gid is None:
-            return None
+            return
         # Only root may give a file away, but a member of its group may keep that.
         for uid in (old.uid, (await self.remote.need(part)).uid):
             with suppress(
                 asyncssh.SFTPPermissionDenied, asyncssh.SFTPOpUnsupported, asyncssh.SFTPFailure
             ):
-                return await self.remote.client.setstat(part, SFTPAttrs(uid=uid, gid=old.gid))
+                await self.remote.client.setstat(part, SFTPAttrs(uid=uid, gid=old.gid))
+                return
 
     async def _move(self, part: str, target: str, *, replacing: bool) -> None:
         client = self.remote.client
