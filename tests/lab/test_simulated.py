@@ -180,9 +180,11 @@ async def test_only_someone_elses_move_is_reported(lab):
     async with connect(lab) as client:
         await client.screenshot()
         offer(client, RAW, CURSOR, POINTER_POS)
-        client.mouse.move(900, 900)
         request(client, True)
-        assert [header[4] for header in await update(client)] == [CURSOR]
+        assert [header[4] for header in await update(client)] == [CURSOR, POINTER_POS]
+        client.mouse.move(900, 900)
+        request(client, False, (0, 0, 1, 1))
+        assert await update(client) == [(0, 0, 1, 1, RAW)]
         lab.tell(ONE, "move_pointer", 800, 700)
         request(client, True)
         assert await update(client) == [(800, 700, 0, 0, POINTER_POS)]
@@ -191,6 +193,7 @@ async def test_only_someone_elses_move_is_reported(lab):
 async def test_a_resize_is_announced_or_ends_the_connection(lab):
     async with connect(lab) as able, connect(lab) as unable:
         offer(able, RAW, DESKTOP_SIZE)
+        await able.screenshot()
         lab.tell(ONE, "resize", 300, 200)
         request(able, True)
         assert await update(able) == [(0, 0, 300, 200, DESKTOP_SIZE)]

@@ -42,13 +42,14 @@ class Pool:
         self.token = secrets.token_hex(16)
         self._listeners: dict[str, asyncio.Server] = {}
         self._connections = 0
-        self._room = most_descriptors - _SPARE_DESCRIPTORS
+        # The margin is for connections that arrive together, before any listener can close.
+        self._room = most_descriptors - max(_SPARE_DESCRIPTORS, most_descriptors // 10)
         self._resting: set[str] = set()
         self._busy: list[Desktop] = []
         self._tasks = tasks
 
     async def listen(self, name: str) -> None:
-        listener = socket.create_server((LOOPBACK, self.ports.get(name, 0)))
+        listener = _bound(self.ports.get(name, 0))
         self.ports[name] = listener.getsockname()[1]
         greet = partial(Viewer, self.desktops[name], partial(self._came_or_went, name))
         self._listeners[name] = await asyncio.get_running_loop().create_server(greet, sock=listener)
@@ -110,6 +111,23 @@ class Pool:
             with contextlib.suppress(OSError):
                 return await self.listen(name)
             await anyio.sleep(0.1)
+
+
+def _bound(port: int) -> socket.socket:
+    listener = socket.socket()
+    try:
+        # SO_REUSEADDR lets a port be taken again at once. Set before the first bind, it would
+        # make Linux search a quarter of the ports for each one, and that quarter soon fills.
+        if not port:
+            listener.bind((LOOPBACK, 0))
+        if sys.platform != "win32":
+            listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        if port:
+            listener.bind((LOOPBACK, port))
+    except OSError:
+        listener.close()
+        raise
+    return listener
 
 
 def allow_descriptors(wanted: int) -> int:

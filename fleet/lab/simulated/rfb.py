@@ -196,8 +196,10 @@ class Viewer(asyncio.Protocol):
                 return
 
     def _set_encodings(self, offered: tuple[int, ...]) -> None:
-        self._owes_cursor = CURSOR in offered and (self._owes_cursor or CURSOR not in self._offered)
-        self._owes_position &= POINTER_POS in offered
+        # As x11vnc does, begin by telling the pointer's shape and where it is.
+        new = set(offered) - self._offered
+        self._owes_cursor = CURSOR in (offered if self._owes_cursor else new)
+        self._owes_position = POINTER_POS in (offered if self._owes_position else new)
         self._offered = frozenset(offered)
         self._encoding = next((each for each in offered if each in (TIGHT, ZLIB, RAW)), RAW)
 
