@@ -14,7 +14,6 @@ SERVER_CHANNEL = 1002
 _GENERAL, _BITMAP, _INPUT = 1, 2, 13
 _WINDOWS = 1
 _SCANCODES, _UNICODE, _SIDEWAYS_WHEEL = 0x0001, 0x0010, 0x0100
-_RDP_10 = 0x00080005
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,13 +26,13 @@ class Server:
     claims_windows: bool
     """xrdp claims so too."""
     recent: bool
-    """RDP 10, as in Windows 10 and Server 2016."""
+    """As in `mcs.Channels`."""
     repaints_on_request: bool
     takes_unicode: bool
     scrolls_sideways: bool
 
 
-def read_demand(body: bytes, version: int) -> Server:
+def read_demand(body: bytes, *, recent: bool) -> Server:
     reader = Reader(body, "a Demand Active PDU")
     share_id, source_size, sets_size = reader.numbers("<IHH")
     reader.take(source_size + 4)
@@ -46,7 +45,7 @@ def read_demand(body: bytes, version: int) -> Server:
         (width, height),
         depth,
         claims_windows=system == _WINDOWS,
-        recent=version >= _RDP_10,
+        recent=recent,
         repaints_on_request=bool(repaints),
         takes_unicode=bool(inputs & _UNICODE),
         scrolls_sideways=bool(inputs & _SIDEWAYS_WHEEL),

@@ -29,7 +29,13 @@ _ANSWER = 10.0
 
 
 class Clipboard:
-    def __init__(self, write: Callable[[list[bytes]], None], signals: Signals) -> None:
+    """`recent` is false for servers before RDP 10, such as xrdp, which hands line ends on
+    unchanged and empties its clipboard at a surrogate pair."""
+
+    def __init__(
+        self, write: Callable[[list[bytes]], None], signals: Signals, *, recent: bool
+    ) -> None:
+        self._recent = recent
         self._write = write
         self._signals = signals
         self._started = time.monotonic()
@@ -61,8 +67,12 @@ class Clipboard:
     async def offer(self, text: str) -> None:
         if "\0" in text:
             raise _not_expressible("the clipboard cannot hold a NUL character")
-        if len(_encoded(text)) > LARGEST_TEXT + 2:
+        if len(self._encoded(text)) > LARGEST_TEXT + 2:
             raise _not_expressible("the text is over the clipboard's limit of 16 MB")
+        if not self._recent and max(text, default="") > "\uffff":
+            raise _not_expressible(
+                "this server's clipboard takes no emoji or other rare characters"
+            )
         self._ours = text
         try:
             if self._ready:
@@ -116,7 +126,7 @@ class Clipboard:
         elif kind == _DATA_REQUEST:
             wanted = Reader(body, "a clipboard request").u32()
             if wanted == _UNICODE_TEXT and self._ours is not None:
-                self._send(_DATA_RESPONSE, _OK, _encoded(self._ours))
+                self._send(_DATA_RESPONSE, _OK, self._encoded(self._ours))
             else:
                 self._send(_DATA_RESPONSE, _FAILED)
         elif kind == _DATA_RESPONSE and self._requests_unanswered:
@@ -132,6 +142,11 @@ class Clipboard:
                 continue
             while reader.left >= 2 and reader.u16():
                 pass
+
+    def _encoded(self, text: str) -> bytes:
+        if self._recent:
+            text = text.replace("\r\n", "\n").replace("\n", "\r\n")
+        return utf16(text + "\0")
 
     def _announce(self) -> None:
         self._theirs = False
@@ -163,10 +178,6 @@ class Clipboard:
         if self._closed:
             raise FleetError(Code.LIMB_GONE, "the connection ended")
         return condition()
-
-
-def _encoded(text: str) -> bytes:
-    return utf16(text.replace("\r\n", "\n").replace("\n", "\r\n") + "\0")
 
 
 def _not_expressible(message: str) -> FleetError:

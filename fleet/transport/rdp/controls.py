@@ -64,8 +64,8 @@ class Controls:
                     as_unicode.add(name)
         if as_unicode and not server.claims_windows:
             return [
-                "this server is not Windows and may drop text that is sent as Unicode, as "
-                "FreeRDP's does: set the host's `layout`"
+                "this server is not Windows, and may drop text that is sent as Unicode: "
+                "set the host's `layout`"
             ]
         if not server.recent and not all(map(str.isascii, as_unicode)):
             return [

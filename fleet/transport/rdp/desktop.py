@@ -167,6 +167,8 @@ class RdpDesktop:
             if not self._shown:
                 self._shown = True
                 self._opened.set_result(None)
+            # Silence means something only from a server that is known to answer.
+            session.probe()
             await pump.until(lambda: unproven and _refused(session))
             assert session.logon_failure is not None
             # A logoff, so that nothing tries the same password again unasked.

@@ -24,6 +24,7 @@ _DOMAINS = (
 )
 _T124_IDENTIFIER = b"\x00\x05\x00\x14\x7c\x00\x01"
 _CREATE_CONFERENCE = b"\x00\x08\x00\x10\x00\x01\xc0\x00Duca"
+_RDP_10 = 0x00080005
 _SERVER_KEY = b"McDn"
 _SERVER_CORE, _SERVER_SECURITY, _SERVER_NETWORK = 0x0C01, 0x0C02, 0x0C03
 
@@ -41,7 +42,8 @@ class Channels:
     user: int
     io: int
     clipboard: int | None
-    server_version: int
+    recent: bool
+    """Whether the server speaks RDP 10, as Windows does since 10 and Server 2016."""
     licensing_certificate: bytes = b""
 
     def packet(self, channel: int, data: bytes) -> bytes:
@@ -86,7 +88,7 @@ async def open_channels(link: Link, data: bytes) -> Channels:
     for channel in filter(None, (user + _FIRST_USER_ID, io, clipboard)):
         link.write(_packet(struct.pack(">BHH", _JOIN, user, channel)))
         _confirmed(await link.packet(), _JOIN_CONFIRM)
-    return Channels(user + _FIRST_USER_ID, io, clipboard, version, certificate)
+    return Channels(user + _FIRST_USER_ID, io, clipboard, version >= _RDP_10, certificate)
 
 
 def read_data(packet: bytes) -> tuple[int, bytes]:

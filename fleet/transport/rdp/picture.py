@@ -39,7 +39,7 @@ class Picture:
         self._canvas.reset(width, height)
         self.current = self._varied = self._asked = False
         self._active = True
-        self._unpainted = dict.fromkeys(range(height), (1 << width) - 1)
+        self._uncover()
         self._colour = self._first_paint = None
         self._progress = now
 
@@ -60,13 +60,14 @@ class Picture:
             return
         if self._colour is None:
             self._colour = int(pixels[0, 0])
-        if self._cover(area):
-            self._progress = now
         if not self._varied and np.any(pixels != self._colour):
             self._varied = True
             if not self._unpainted:
                 # A blank picture is being replaced: wait for all of the real one.
+                self._uncover()
                 self._first_paint = now
+        if self._cover(area):
+            self._progress = now
 
     def due(self, *, silent: bool) -> float:
         """When to settle: if nothing more arrives, or even while more does."""
@@ -90,6 +91,9 @@ class Picture:
         self._first_paint = None
         self.current = True
         self._canvas.commit()
+
+    def _uncover(self) -> None:
+        self._unpainted = dict.fromkeys(range(self._canvas.height), (1 << self._canvas.width) - 1)
 
     def _cover(self, area: Rect) -> bool:
         """Whether any of the area was unpainted."""

@@ -6,7 +6,6 @@ import asyncio
 import time
 from collections.abc import Callable
 
-from fleet.screen import Rect
 from fleet.transport.rdp.endings import Ended
 from fleet.transport.rdp.link import Closed, Link
 from fleet.transport.rdp.mcs import Disconnected
@@ -18,12 +17,11 @@ KEEPALIVE = 15.0
 
 
 class Pump:
-    def __init__(self, link: Link, session: Session, keepalive: float = KEEPALIVE) -> None:
+    def __init__(self, link: Link, session: Session) -> None:
         self._link = link
         self._session = session
-        self._keepalive = keepalive
         self._quiet_since = self._turn_began = time.monotonic()
-        self._probing = self._answers_probes = False
+        self._probing = False
 
     async def until(self, condition: Callable[[], bool]) -> None:
         try:
@@ -46,11 +44,10 @@ class Pump:
             if time.monotonic() >= picture.due(silent=False):
                 picture.settle(time.monotonic())
             return
-        due, probe_due = picture.due(silent=True), self._quiet_since + self._keepalive
+        due, probe_due = picture.due(silent=True), self._quiet_since + KEEPALIVE
         arrived = await self._link.more(max(0, min(due, probe_due) - time.monotonic()))
         now = self._turn_began = time.monotonic()
         if arrived:
-            self._answers_probes |= self._probing
             self._quiet_since, self._probing = now, False
         elif self._link.closed:
             return
@@ -65,8 +62,7 @@ class Pump:
             self._turn_began = time.monotonic()
 
     def _probe(self, now: float) -> None:
-        """Ask for a few pixels. Input would do too, but would pass for a person at work."""
-        if self._probing and self._answers_probes:
+        if self._probing and self._session.answers_probes:
             raise Ended("dropped", "the server stopped answering")
         self._quiet_since, self._probing = now, True
-        self._session.refresh(Rect(0, 0, 4, 4))
+        self._session.probe()

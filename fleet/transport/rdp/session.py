@@ -6,7 +6,7 @@ import struct
 import time
 from collections.abc import Callable, Iterator, Sequence
 
-from fleet.screen import Canvas, Rect
+from fleet.screen import Canvas
 from fleet.transport.base import Signal, Signals
 from fleet.transport.rdp import capabilities, mcs
 from fleet.transport.rdp.bitmaps import read_bitmaps
@@ -47,12 +47,13 @@ class Session:
         signals: Signals,
     ) -> None:
         self.picture = Picture(canvas, self._refresh_all)
-        self.clipboard = Clipboard(self._send_clipboard, signals)
+        self.clipboard = Clipboard(self._send_clipboard, signals, recent=channels.recent)
         self.server: Server | None = None
         self.active = False
         """Whether the server takes input now."""
         self.logged_on = False
         self.logon_failure: int | None = None
+        self.answers_probes = False
         self.last_words: Ended | None = None
         """The reason that the server gave for a close that is about to follow."""
         self._write = write
@@ -60,6 +61,7 @@ class Session:
         self._target = target
         self._controls = controls
         self._signals = signals
+        self._probed = False
         self._bulk = Bulk()
         self._fragments = bytearray()
         self._held_back: list[bytes] = []
@@ -86,15 +88,20 @@ class Session:
         bodies = (struct.pack("<H2x", len(batch)) + b"".join(batch) for batch in batches)
         self._write(b"".join(self._data_pdu(_INPUT, body) for body in bodies))
 
-    def refresh(self, area: Rect) -> None:
-        """Ask for an area to be sent again (2.2.11.2), where the server allows that."""
-        if self.active and self.server and self.server.repaints_on_request:
-            body = struct.pack("<B3x4H", 1, area.x, area.y, area.right - 1, area.bottom - 1)
-            self._write(self._data_pdu(_REFRESH, body))
+    def probe(self) -> None:
+        """Ask for the top left corner. Input would do too, but would pass for a person's."""
+        self._probed |= self._refresh(4, 4)
 
     def _refresh_all(self) -> None:
         assert self.server is not None
-        self.refresh(Rect(0, 0, *self.server.size))
+        self._refresh(*self.server.size)
+
+    def _refresh(self, width: int, height: int) -> bool:
+        """2.2.11.2. False where the server does not allow it."""
+        if not (self.active and self.server and self.server.repaints_on_request):
+            return False
+        self._write(self._data_pdu(_REFRESH, struct.pack("<B7xHH", 1, width - 1, height - 1)))
+        return True
 
     def _fast_path(self, packet: bytes) -> Iterator[None]:
         """2.2.9.1.2."""
@@ -126,6 +133,7 @@ class Session:
 
     def _paint(self, update: bytes) -> Iterator[None]:
         for bitmap in read_bitmaps(update):
+            self.answers_probes |= self._probed and bitmap.area.x == bitmap.area.y == 0
             self.picture.paint(bitmap, time.monotonic())
             yield
 
@@ -140,7 +148,7 @@ class Session:
             if kind == _DATA:
                 yield from self._share_data(body)
             elif kind == _DEMAND_ACTIVE:
-                self._activate(capabilities.read_demand(body, self._channels.server_version))
+                self._activate(capabilities.read_demand(body, recent=self._channels.recent))
             elif kind == _DEACTIVATE:
                 self.active = False
                 self.picture.suspend()
