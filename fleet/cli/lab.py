@@ -93,4 +93,4 @@ def demo(ctx: click.Context, simulated: int | None, out: Path) -> None:
             )
         finally:
             if taken := screenshots.taken():
-                click.echo(f"{taken} screenshots are in {screenshots.folder}")
+                click.echo(f"Screenshots: {taken} in {screenshots.folder}")

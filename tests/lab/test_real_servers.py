@@ -128,3 +128,16 @@ def test_sshd_admits_its_key_to_a_private_home(sshds):
     argv = ["ssh", "-F", "none", "-o", f"UserKnownHostsFile={known}", "-o", "BatchMode=yes"]
     argv += ["-i", sshd.key, "-p", str(sshd.port), f"{sshd.user}@127.0.0.1", "echo $HOME"]
     assert subprocess.check_output(argv, text=True).strip() == str(sshd.home)
+
+
+@pytest.mark.parametrize("kind", ["x11vnc", "xrdp", "freerdp"])
+def test_a_restarted_server_keeps_its_port_and_its_desktop(desktops, kind):
+    desk = desktops(kind)
+    desk.xdotool("type", "kept")
+    desk.freeze()
+    desk.kill()
+    with pytest.raises(ConnectionRefusedError):
+        socket.create_connection(("127.0.0.1", desk.port))
+    desk.restart()
+    socket.create_connection(("127.0.0.1", desk.port)).close()
+    assert desk.form.text() == "kept"

@@ -94,5 +94,5 @@ def _grain(layer: Layer, area: Rect) -> Rgb:
         np.random.default_rng((layer.noise, y)).bytes(area.right * 3)[area.x * 3 :]
         for y in range(area.y, area.bottom)
     )
-    grain: Rgb = np.frombuffer(rows, np.uint8).reshape(area.h, area.w, 3) & 0x1F
+    grain: Rgb = np.frombuffer(rows, np.uint8).reshape(area.h, area.w, 3) & np.uint8(0x1F)
     return grain ^ np.array(ImageColor.getrgb(layer.fill), np.uint8)
