@@ -37,7 +37,7 @@ def learn(strip: Strip, letters: Sequence[Letter]) -> None:
 
 def may_hold(strip: Strip, phrase: Phrase) -> bool:
     """Whether some stretch without a letter foreign to the phrase is wide enough for it."""
-    height, width = strip.picture.shape[:2]
+    height, width = map(int, strip.picture.shape[:2])
     least = height * sum(
         _LEAST_NARROW_WIDTH if char in _NARROW or not char.isalnum() else _LEAST_WIDTH
         for char in phrase.chars
@@ -55,8 +55,9 @@ def may_hold(strip: Strip, phrase: Phrase) -> bool:
 
 def _may_be_part(reading: str, phrase: Phrase) -> bool:
     # A match is whole words, so it takes all or none of some touching letters of one word.
-    fits = map(phrase.may_contain, reading)
-    return all(fits) if reading.isalnum() and reading.isascii() else any(fits)
+    if reading.isalnum() and reading.isascii():
+        return all(map(phrase.may_contain, reading))
+    return any(map(phrase.may_contain, reading))
 
 
 def forget() -> None:

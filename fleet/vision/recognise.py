@@ -146,7 +146,7 @@ def _place(guesses: list[_Guess], strip: Strip) -> tuple[Letter, ...]:
     height, width = strip.picture.shape[:2]
     steps = [after.x - before.x for before, after in pairwise(guesses)]
     pitch = median(steps) if steps else height
-    partings = [(0, 0), *_partings(guesses, strip, pitch), (width, width)]
+    partings = _partings(guesses, strip, pitch)
     letters: list[Letter] = []
     for guess, (before_it, after_it) in zip(guesses, pairwise(partings), strict=True):
         apart = not letters or before_it[1] - before_it[0] > max(1.1 * height, 1.75 * pitch)
@@ -158,20 +158,37 @@ def _place(guesses: list[_Guess], strip: Strip) -> tuple[Letter, ...]:
 
 
 def _partings(guesses: list[_Guess], strip: Strip, pitch: float) -> list[tuple[int, int]]:
-    """The columns between each two letters. The model's own positions are only rough."""
+    """The columns before, between and after the letters. The model's positions are only rough."""
+    height, width = strip.picture.shape[:2]
     blanks = [(before.right, after.left) for before, after in pairwise(strip.cells)]
-    slack = 0.3 * len(strip.picture)
     if len(guesses) == len(strip.cells) and all(
-        cell.left - slack <= guess.x <= cell.right + slack
+        cell.left - 0.3 * height <= guess.x <= cell.right + 0.3 * height
         for guess, cell in zip(guesses, strip.cells, strict=True)
     ):
-        return blanks
+        return [(0, 0), *blanks, (width, width)]
     middles = [(left + right) / 2 for left, right in blanks]
-    partings = []
+
+    def blanks_within(start: float, end: float, least: float = 0) -> list[tuple[int, int]]:
+        between = blanks[bisect(middles, start) : bisect(middles, end)]
+        return [(left, right) for left, right in between if right - left >= least]
+
+    # Ink that lies apart and was not read is an icon or a check box, and in no letter.
+    space = height / 4
+    leading, trailing = (
+        blanks_within(0, guesses[0].x, space),
+        blanks_within(guesses[-1].x, width, space),
+    )
+    partings = [leading[-1] if leading else (0, 0)]
     for before, after in pairwise(guesses):
-        between = blanks[bisect(middles, before.x) : bisect(middles, after.x)]
-        middle = (before.x + after.x) / 2
-        spare = max(0, (after.x - before.x - pitch) / 2) if after.after_space else 0
-        guessed = (round(middle - spare), round(middle + spare))
-        partings.append(max(between, key=lambda blank: blank[1] - blank[0], default=guessed))
-    return partings
+        if (
+            len(wide := blanks_within(before.x, after.x, space)) > 1
+            and after.x - before.x > 3 * pitch
+        ):
+            partings.append((wide[0][0], wide[-1][1]))
+        elif between := blanks_within(before.x, after.x):
+            partings.append(max(between, key=lambda blank: blank[1] - blank[0]))
+        else:
+            middle = (before.x + after.x) / 2
+            spare = max(0, (after.x - before.x - pitch) / 2) if after.after_space else 0
+            partings.append((round(middle - spare), round(middle + spare)))
+    return [*partings, trailing[0] if trailing else (width, width)]

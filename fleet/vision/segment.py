@@ -23,6 +23,7 @@ _TALLEST_LINE = 96
 _SHORTEST_LINE = 5
 _STEP_ON_PLAIN, _STEP_ON_TEXTURE = 30, 72
 _BOX_HEIGHT = 14
+_SMALLEST_BUTTON = 18
 _CORNER = 7
 _LONGEST_ARM = 32
 _UPRIGHT = re.compile(b"\x01{%d,}" % (_BOX_HEIGHT + 1))
@@ -56,6 +57,12 @@ class _Run:
         short, tall = sorted((self.height, blob.height))
         shared = min(self.bottom, blob.bottom) - max(self.top, blob.top)
         gap = blob.left - self.right
+        if short < _SHORTEST_LINE:
+            tallest = max(20, 12 * short)
+        else:
+            tallest = short * (30 if self.pierced or blob.pierced else 24) // 10
+        if gap > 2 and tall > tallest:
+            return False  # Too small to belong with letters of that size.
         if short < _SHORTEST_LINE:
             return gap <= min(WIDEST_GAP, max(8, 1.3 * tall))
         aligned = min(abs(self.top - blob.top), abs(self.bottom - blob.bottom)) <= 0.3 * tall
@@ -94,6 +101,8 @@ def line_boxes(pixels: Pixels) -> list[Rect]:
     edges = _edges(pixels)
     walls = _take_walls(edges, pixels)
     runs = _blobs(edges)
+    for blob in runs:
+        blob.wall = _is_end_of_button(blob, edges, pixels)
     # A large letter comes in pieces that may not look like a line until they have been joined.
     for _ in range(2):
         runs = _join(sorted(runs + walls, key=lambda run: (run.left, run.top)), len(edges))
@@ -140,12 +149,29 @@ def _is_side_of_box(pixels: Pixels, x: int, top: int, bottom: int) -> bool:
     """Whether rules leave both ends of an upright edge, and run further than a letter's arms."""
     # The inside of a large E is a box too, but a short one.
     length = max(_LONGEST_ARM, bottom - top - _CORNER)
-    for start in (x + _CORNER, x - _CORNER - length):
+    return _between_rules(pixels, (x + _CORNER, x - _CORNER - length), length, top, bottom, _CORNER)
+
+
+def _is_end_of_button(blob: _Run, edges: _Mask, pixels: Pixels) -> bool:
+    """Whether a thin stroke, round or straight, joins two rules."""
+    if blob.height < _SMALLEST_BUTTON or blob.right - blob.left > 1.2 * blob.height:
+        return False
+    if edges[blob.top + blob.height // 2, blob.left : blob.right + 1].sum() > 6:
+        return False
+    length, curve = max(14, blob.height * 3 // 5), 2 + blob.height // 5
+    starts = (blob.right + curve, blob.left - curve - length)
+    return _between_rules(pixels, starts, length, blob.top, blob.bottom, 2)
+
+
+def _between_rules(
+    pixels: Pixels, starts: tuple[int, int], length: int, top: int, bottom: int, reach: int
+) -> bool:
+    for start in starts:
         if start < 0 or start + length > pixels.shape[1]:
             continue
         ends = (
             pixels[max(0, y - above) : y + below, start : start + length]
-            for y, above, below in ((top, _CORNER, 3), (bottom, 3, _CORNER))
+            for y, above, below in ((top, reach, 3), (bottom, 3, reach))
         )
         if all(map(_has_rule, ends)):
             return True

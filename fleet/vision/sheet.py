@@ -99,7 +99,7 @@ def _scale(look: Look, width: int) -> float:
 def _list_members(members: Sequence[str], width: int) -> str:
     listed = ""
     for count in range(1, len(members) + 1):
-        names = ", ".join([_shorten(members[0], width - 120), *members[1:count]])
+        names = ", ".join(_shorten(name, width - 120) for name in members[:count])
         longer = names + (f" and {len(members) - count} more" if count < len(members) else "")
         if listed and _font(15).getlength(longer) > width:
             break
@@ -108,6 +108,7 @@ def _list_members(members: Sequence[str], width: int) -> str:
 
 
 def _shorten(name: str, width: int) -> str:
+    name = "".join(char if char.isprintable() else " " for char in name)
     if _font(15).getlength(name) <= width:
         return name
     while name and _font(15).getlength(name + "...") > width:

@@ -78,6 +78,7 @@ def _cut(crop: Pixels, inner: Rect) -> list[Line]:
     distance[: inner.y] = distance[inner.bottom :] = 0
     distance[:, : max(0, inner.x - 1)] = distance[:, inner.right + 1 :] = 0
     _erase_bars(distance, crop, inner)
+    _erase_underline(distance, inner)
     contrast = int(distance.max())
     if contrast < _LEAST_CONTRAST:
         return []
@@ -88,7 +89,7 @@ def _cut(crop: Pixels, inner: Rect) -> list[Line]:
 def _against(
     paper: int, rgb: npt.NDArray[np.int16], inner: Rect
 ) -> tuple[int, npt.NDArray[np.int16]]:
-    """The count of blank columns if `paper` is the background, and each pixel's distance from it."""
+    """With `paper` as background: the count of blank columns, and each pixel's distance."""
     off = np.abs(rgb - to_rgb(np.array([paper], np.uint32)))
     distance = np.maximum(np.maximum(off[..., 0], off[..., 1]), off[..., 2])
     inside = distance[inner.y : inner.bottom]
@@ -132,6 +133,16 @@ def _erase_bars(distance: npt.NDArray[np.int16], crop: Pixels, inner: Rect) -> N
     baseline = np.flatnonzero(rows * 3 >= rows.max())[-1]
     if not rows[0] and baseline < inner.h - 2:
         distance[:, bars] = 0
+
+
+def _erase_underline(distance: npt.NDArray[np.int16], inner: Rect) -> None:
+    """Remove a link's underline, which reads as underscores where descenders break it."""
+    if inner.w < 2 * inner.h:
+        return
+    filled = (distance > distance.max() // 3).sum(axis=1) / inner.w
+    for y in range(inner.bottom - inner.h // 3, inner.bottom):
+        if filled[y] > 0.7 and filled[y - 1] < 0.25:
+            distance[y] = 0
 
 
 def _bands(ink: Grey) -> list[tuple[int, int]]:
