@@ -15,16 +15,22 @@ _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
 _DURATION = r"^\s*([0-9]+\.?[0-9]*|\.[0-9]+)\s*(ms|s|m|h)?\s*$"
 _A_DURATION = "a number of seconds, or a duration such as 500ms, 30s, 5m or 2h"
 
+TEXT_SCHEMA: dict[str, Any] = {"type": ["string", "number", "boolean"]}
+DURATION_SCHEMA: dict[str, Any] = {
+    "anyOf": [{"type": "number", "minimum": 0}, {"type": "string", "pattern": _DURATION}]
+}
+
 
 def parse_duration(text: str | float) -> float:
     """Seconds."""
     try:
-        return _duration(text)
+        return check_duration(text)
     except ValueError:
         raise bad_request(f"{text!r} is not a duration.", f"Give {_A_DURATION}.") from None
 
 
-def _duration(value: Any) -> float:
+def check_duration(value: Any) -> float:
+    """As `parse_duration`, but raises a ValueError that reads on from a field's name."""
     seconds = math.nan
     if isinstance(value, str) and len(value) < 64 and (found := re.match(_DURATION, value)):
         seconds = round(float(found[1]) * _SECONDS[found[2] or "s"], 9)
@@ -39,19 +45,10 @@ def _text(value: Any) -> Any:
     return as_written(value) if isinstance(value, str | int | float) else value
 
 
-Text = Annotated[
-    str,
-    BeforeValidator(_text),
-    WithJsonSchema({"type": ["string", "number", "boolean"]}, mode="validation"),
-]
+Text = Annotated[str, BeforeValidator(_text), WithJsonSchema(TEXT_SCHEMA, mode="validation")]
 """Text, which YAML may have read as a number or a boolean."""
 
 Duration = Annotated[
-    float,
-    BeforeValidator(_duration),
-    WithJsonSchema(
-        {"anyOf": [{"type": "number", "minimum": 0}, {"type": "string", "pattern": _DURATION}]},
-        mode="validation",
-    ),
+    float, BeforeValidator(check_duration), WithJsonSchema(DURATION_SCHEMA, mode="validation")
 ]
 """Seconds, from a number or from text such as `500ms`, `30s`, `5m` or `2h`."""

@@ -62,6 +62,12 @@ class _KeepReturns(Extension):
 class _Generator(CodeGenerator):
     """Sends names, loops and `~` through the sandbox, which Jinja has no hooks for."""
 
+    def _output_child_to_const(self, node: nodes.Expr, frame: Frame, finalize: Any) -> str:
+        # Working a constant out while compiling would go round the hooks below.
+        if not isinstance(node, nodes.TemplateData):
+            raise nodes.Impossible
+        return super()._output_child_to_const(node, frame, finalize)
+
     def visit_Name(self, node: nodes.Name, frame: Frame) -> None:
         if node.ctx != "load":
             super().visit_Name(node, frame)

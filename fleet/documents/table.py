@@ -42,7 +42,10 @@ def load_table(path: str | Path, expected_headers: Iterable[str] = ()) -> list[R
     With `expected_headers`, the header is the row that has one of them, and that column takes
     the spelling given here. Whatever stands above the header is a title.
     """
-    name, text = str(path), read_text(path)
+    return parse_table(read_text(path), str(path), expected_headers)
+
+
+def parse_table(text: str, name: str, expected_headers: Iterable[str] = ()) -> list[Row]:
     expected = {fold_header(each): each for each in expected_headers}
     delimiters = _DELIMITERS
     if declared := _SEP_LINE.match(text):

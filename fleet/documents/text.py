@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from fleet.errors import FleetError, bad_request
+from fleet.redact import MASK
 
 MAX_BYTES = 16 * 1024 * 1024
 
@@ -20,6 +21,7 @@ _MARKS = (
     (codecs.BOM_UTF8, "utf-8"),
 )
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_URL_PASSWORD = re.compile(r"(://[^\s:/]{0,256}:).{1,1024}@")
 _SAVE_AS_UTF8 = "Save it as plain text in UTF-8."
 
 
@@ -35,14 +37,13 @@ class Place:
 
 
 def error_at(place: Place | None, message: str, hint: str | None = None) -> FleetError:
-    return bad_request(f"{place}: {message}" if place else message, hint)
+    text = f"{place}: {message}" if place else message
+    return bad_request(_URL_PASSWORD.sub(rf"\1{MASK}@", text), hint)
 
 
-def read_text(path: str | Path) -> str:
-    """The file's text, with every line ending as a line feed."""
-    place = Place(str(path))
-    if Path(path).name in ("", ".."):
-        raise error_at(place, "is a folder, not a file.")
+def read_text(path: str | Path, *, name: str | None = None) -> str:
+    """The file's text, with every line ending as a line feed. Errors call it `name`."""
+    place = Place(name or str(path))
     try:
         with Path(path).open("rb") as file:
             data = file.read(MAX_BYTES + 1)
@@ -52,7 +53,7 @@ def read_text(path: str | Path) -> str:
         raise error_at(place, f"cannot be read: {error.strerror}.") from None
     except ValueError:
         raise bad_request(f"{str(path)!r} is not a valid path.") from None
-    return decode_text(data, str(path))
+    return decode_text(data, place.file)
 
 
 def decode_text(data: bytes, name: str) -> str:

@@ -1,0 +1,116 @@
+"""What the sources have said so far. Every format adds to one draft, which is then resolved."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, field
+
+from fleet.documents.text import Place, error_at
+from fleet.inventory.host import SecretRef
+from fleet.inventory.layers import SECRET_SETTINGS, SIDE, Layer
+from fleet.inventory.ranges import MAX_HOSTS, expand
+
+# Ranges make mentions cheap to write: each line can stand for MAX_HOSTS of them.
+_MAX_MENTIONS = 10 * MAX_HOSTS
+_NOT_A_NAME = re.compile(r"^[!&]|[,\x00-\x1f\x7f]|^$|^.{256}")
+_SECRET_KEYS = [prefix + name for prefix in ("", SIDE) for name in SECRET_SETTINGS]
+
+
+@dataclass(slots=True, eq=False)
+class GroupDraft:
+    name: str
+    place: Place
+    layers: list[Layer] = field(default_factory=list)
+    overrides: list[Layer] = field(default_factory=list)
+    """Ansible's group_vars, which outrank the `layers` of every group."""
+    children: dict[str, Place] = field(default_factory=dict)
+    rank: tuple[int, str] = (1, "")
+    """Among groups of one depth the highest wins, and then the one written last."""
+
+
+@dataclass(slots=True, eq=False)
+class HostDraft:
+    name: str
+    place: Place
+    index: int | None = None
+    scopes: list[GroupDraft] = field(default_factory=list)
+    """The defaults of each source that names it."""
+    groups: dict[str, None] = field(default_factory=dict)
+    layers: list[Layer] = field(default_factory=list)
+
+
+class Draft:
+    def __init__(self) -> None:
+        self.hosts: dict[str, HostDraft] = {}
+        self.groups: dict[str, GroupDraft] = {}
+        self.everyone = GroupDraft("all", Place("the inventory"))
+        self.ansible = GroupDraft("all", Place("the inventory"))
+        """Ansible's `all`, which holds only the hosts of Ansible sources."""
+        self.ungrouped = GroupDraft("ungrouped", Place("the inventory"))
+        self.secret_vars: set[str] = set()
+        """Vars that an Ansible password refers to, which no host may show."""
+        self._warnings: dict[tuple[str, str], dict[Place, None]] = {}
+        self._mentions = 0
+
+    def host(self, name: str, place: Place, group: GroupDraft | None = None) -> HostDraft:
+        self._mentions += 1
+        if self._mentions > _MAX_MENTIONS:
+            raise error_at(place, f"hosts are listed more than {_MAX_MENTIONS:,} times in all.")
+        if (host := self.hosts.get(name)) is None:
+            _check_name("host", name, place)
+            if len(self.hosts) >= MAX_HOSTS:
+                message = f"the inventory has more than the limit of {MAX_HOSTS:,} hosts."
+                raise error_at(place, message, "Split it, and load the part that a run needs.")
+            host = self.hosts[name] = HostDraft(name, place)
+        if group and self.groups.get(group.name) is group:
+            host.groups[group.name] = None
+        return host
+
+    def group(self, name: str, place: Place) -> GroupDraft:
+        if name == "all":
+            return self.everyone
+        if name not in self.groups:
+            _check_name("group", name, place)
+            self.groups[name] = GroupDraft(name, place)
+        return self.groups[name]
+
+    def expand(self, written: str, place: Place) -> list[str]:
+        try:
+            return expand(written)
+        except ValueError as error:
+            raise error_at(place, f"{error}.", "Write a range as in vdi-[001:200].") from None
+
+    def warn(self, place: Place, message: str) -> None:
+        self._warnings.setdefault((place.file, message), {})[place] = None
+
+    def warn_of_literals(self, layer: Layer) -> None:
+        for key in _SECRET_KEYS:
+            secret = layer.settings.get(key)
+            if isinstance(secret, SecretRef) and secret.source == "literal" and secret.value:
+                self.warn_of_literal(layer.places[key], key.removeprefix(SIDE))
+
+    def warn_of_literal(self, place: Place, kind: str) -> None:
+        self.warn(
+            place,
+            f"a literal {kind} can be read by anyone who sees it here."
+            " Prefer {env: NAME}, {file: PATH}, {keyring: NAME} or {command: ...}.",
+        )
+
+    def warnings(self) -> list[str]:
+        """One line for each thing to say about a file, however many rows it is true of."""
+        lines = []
+        for (_, message), places in self._warnings.items():
+            others = f" (and {len(places) - 1:,} more)" if len(places) > 1 else ""
+            lines.append(f"{next(iter(places))}{others}: {message}")
+        return lines
+
+
+def _check_name(kind: str, name: str, place: Place) -> None:
+    if name == "all":
+        raise error_at(place, "a host cannot be named 'all', which means every host.")
+    if _NOT_A_NAME.search(name):
+        raise error_at(
+            place,
+            f"a {kind}'s name must have 1 to 255 characters, no comma or control character,"
+            " and no ! or & at its start.",
+        )

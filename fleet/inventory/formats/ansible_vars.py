@@ -1,0 +1,179 @@
+"""Ansible's vars: which of them are settings, and the group_vars and host_vars folders."""
+
+from __future__ import annotations
+
+import re
+import shlex
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from fleet.documents.templates import is_template
+from fleet.documents.text import Place, error_at, read_text
+from fleet.documents.values import Map, plain
+from fleet.documents.yaml import Tags, parse_yaml
+from fleet.inventory.draft import Draft, GroupDraft
+from fleet.inventory.host_values import SSH_PORT, USUAL_PROTOCOL
+from fleet.inventory.layers import FromVar, Layer
+from fleet.inventory.settings import HOST_KEYS
+
+
+@dataclass(frozen=True)
+class Vaulted:
+    """A value that Ansible Vault encrypted."""
+
+
+TAGS: Tags = {"!vault": lambda _: Vaulted(), "!unsafe": str}
+
+# Where two vars give one setting, the later wins, as in Ansible's ssh plugin.
+_SETTINGS = {
+    "ansible_host": "address",
+    "ansible_ssh_host": "address",
+    "ansible_user": "user",
+    "ansible_ssh_user": "user",
+    "ansible_private_key_file": "key",
+    "ansible_ssh_private_key_file": "key",
+}
+_PASSWORD = re.compile(r"ansible_((ssh|winrm|psrp)_)?pass(word)?")
+_OTHER_SECRET = re.compile(r"ansible_\w*(pass|password|passphrase|secret|token|private_key)")
+_JUST_A_VAR = re.compile(r"\{\{\s*(\w+)\s*\}\}")
+_FROM_ENV = re.compile(r"""\{\{\s*lookup\(\s*['"][a-z.]*env['"]\s*,\s*['"](\w+)['"]\s*\)\s*\}\}""")
+_JUMP = re.compile(r"(?:^|\s)(?:-J\s*|-o\s*ProxyJump[= ])(\S+)", re.IGNORECASE)
+_JUMP_COMMAND = re.compile(r"ProxyCommand[= ]ssh((?: +(?:-q|-W +\S+|-p +\d+|\w\S*))+)$", re.I)
+_OWN_PREFIX = "fleet_"
+_SUFFIXES = (".yml", ".yaml", ".json")
+
+
+def vars_layer(draft: Draft, written: Any, place: Place, folder: Path, what: str) -> Layer:
+    layer = Layer(place, folder, what)
+    if written is None:
+        return layer
+    if not isinstance(written, Map):
+        raise error_at(place, f"the vars of {what} must be a mapping of names to values.")
+    own = Layer(place, folder, what)
+    for name, value in written.items():
+        where = written.place_of(name)
+        if _has_vault(value):
+            draft.warn(where, "a value encrypted with Ansible Vault is left out.")
+            if _PASSWORD.fullmatch(name):
+                _put(layer, "password", None, where)
+        elif name.startswith(_OWN_PREFIX) and name.removeprefix(_OWN_PREFIX) in HOST_KEYS:
+            own.set(name.removeprefix(_OWN_PREFIX), value, where)
+        elif _PASSWORD.fullmatch(name):
+            _put(layer, "password", _password(draft, layer, value, where), where)
+        elif _OTHER_SECRET.fullmatch(name):
+            if found := _JUST_A_VAR.fullmatch(str(value)):
+                draft.secret_vars.add(found[1])
+        else:
+            layer.vars[name] = plain(value)
+    _read_connection(draft, layer, written)
+    layer.settings |= own.settings
+    layer.places |= own.places
+    layer.vars |= own.vars
+    draft.warn_of_literals(layer)
+    return layer
+
+
+def read_vars_folders(draft: Draft, folder: Path) -> None:
+    """Apply `folder`'s group_vars and host_vars to the hosts and groups of Ansible sources."""
+    groups: dict[str, GroupDraft] = {**draft.groups, "all": draft.ansible}
+    groups.setdefault("ungrouped", draft.ungrouped)
+    for name, path in _vars_files(folder / "group_vars", groups):
+        groups[name].overrides += _file_layers(draft, path, folder, f"group {name}")
+    for name, path in _vars_files(folder / "host_vars", draft.hosts):
+        draft.hosts[name].layers += _file_layers(draft, path, folder, f"host {name}")
+
+
+def _put(layer: Layer, key: str, value: Any, place: Place) -> None:
+    layer.settings[key], layer.places[key] = value, place
+
+
+def _has_vault(value: Any) -> bool:
+    if isinstance(value, dict):
+        return "__ansible_vault" in value or any(map(_has_vault, value.values()))
+    return any(map(_has_vault, value)) if isinstance(value, list) else isinstance(value, Vaulted)
+
+
+def _password(draft: Draft, layer: Layer, value: Any, place: Place) -> Any:
+    """Ansible would render a template here, and sending it as written could lock the account."""
+    if is_template(value):
+        if found := _FROM_ENV.fullmatch(value):
+            return layer.parse("password", {"env": found[1]}, place)
+        if found := _JUST_A_VAR.fullmatch(value):
+            draft.secret_vars.add(found[1])
+            return FromVar(found[1])
+        if re.search(r"\{\{.*\}\}", value):
+            draft.warn(place, "a password that is a template is left out. Set fleet_password.")
+            return None
+    return layer.parse("password", value, place)
+
+
+def _read_connection(draft: Draft, layer: Layer, written: Map) -> None:
+    for name, key in _SETTINGS.items():
+        if name in layer.vars:
+            place = written.place_of(name)
+            _put(layer, key, layer.parse(key, layer.vars[name], place), place)
+    for name in ("ansible_port", "ansible_ssh_port"):
+        if name in layer.vars:
+            place = written.place_of(name)
+            _put(layer, SSH_PORT, layer.parse("port", layer.vars[name], place), place)
+    if (shell := layer.vars.get("ansible_shell_type")) in ("powershell", "cmd"):
+        _put(layer, "shell", shell, written.place_of("ansible_shell_type"))
+    if connection := layer.vars.get("ansible_connection"):
+        place, kind = written.place_of("ansible_connection"), str(connection).rpartition(".")[2]
+        protocol = "rdp" if kind in ("winrm", "psrp") else "ssh"
+        _put(layer, USUAL_PROTOCOL, protocol, place)
+        if kind not in ("ssh", "smart", "paramiko", "paramiko_ssh") and (
+            "fleet_protocol" not in written
+        ):
+            message = f"fleet has no {kind} connection, and uses {protocol} instead."
+            draft.warn(place, f"{message} Set fleet_protocol to choose.")
+    for name in ("ansible_ssh_args", "ansible_ssh_common_args", "ansible_ssh_extra_args"):
+        if re.search(r"(?i:proxy(jump|command))|(^|\s)-J", text := str(layer.vars.get(name))):
+            _read_jump(draft, layer, text, written.place_of(name), "fleet_via" in written)
+
+
+def _read_jump(draft: Draft, layer: Layer, arguments: str, place: Place, replaced: bool) -> None:
+    try:
+        words = shlex.split(arguments)
+    except ValueError:
+        words = []
+    hops: list[str] = []
+    if found := _JUMP.search(re.sub(r"\{\{\s*(\w+)\s*\}\}", r"{{\1}}", " ".join(words))):
+        hops = found[1].split(",")
+    elif found := next(filter(None, map(_JUMP_COMMAND.search, words)), None):
+        port = re.search(r"-p +(\d+)", found[1])
+        targets = re.sub(r"-q|-[Wp] +\S+", "", found[1]).split()
+        if "-W" in found[1] and len(targets) == 1:
+            hops = [targets[0] + (f":{port[1]}" if port else "")]
+    if hops:
+        via = ",".join(f"ssh://{hop.removeprefix('ssh://')}" for hop in hops)
+        _put(layer, "via", None if hops == ["none"] else layer.parse("via", via, place), place)
+    elif not replaced:
+        draft.warn(place, "this SSH proxy is not supported, and is not used. Set fleet_via.")
+
+
+def _vars_files(folder: Path, known: dict[str, Any]) -> Iterator[tuple[str, Path]]:
+    """Ansible takes the first of NAME, NAME.yml, NAME.yaml and NAME.json. NAME may be a folder."""
+    if not folder.is_dir():
+        return
+    present = {path.name for path in folder.iterdir()}
+    for name in known:
+        spellings = (name + suffix for suffix in ("", *_SUFFIXES))
+        if found := next((each for each in spellings if each in present), None):
+            path = folder / found
+            for file in sorted(path.rglob("*")) if path.is_dir() else [path]:
+                hidden = file.name.startswith(".") or file.name.endswith("~")
+                if file == path or (
+                    file.is_file() and file.suffix in ("", *_SUFFIXES) and not hidden
+                ):
+                    yield name, file
+
+
+def _file_layers(draft: Draft, path: Path, folder: Path, what: str) -> list[Layer]:
+    text, place = read_text(path), Place(str(path))
+    if text.startswith("$ANSIBLE_VAULT"):
+        draft.warn(place, "a file encrypted with Ansible Vault is left out.")
+        return []
+    return [vars_layer(draft, parse_yaml(text, str(path), tags=TAGS), place, folder, what)]

@@ -1,0 +1,81 @@
+"""Hosts that are written as a name, a range or a URL, with or without settings of their own."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from fleet.documents.text import Place, error_at
+from fleet.inventory.draft import Draft, HostDraft
+from fleet.inventory.layers import Layer
+from fleet.inventory.locations import DEFAULT_PORTS, PortOrDisplay, is_url
+from fleet.inventory.ranges import has_range
+
+_IDENTITY = ("protocol", "user", "address", "port")
+
+
+def label(written: str) -> str:
+    """What errors call the host: never the part of a URL that may be a password."""
+    return f"host {written.rpartition('@')[2] if is_url(written) else written}"
+
+
+def named_hosts(draft: Draft, written: str, own: Layer) -> Iterator[tuple[str, int | None, Layer]]:
+    """The name, index and own layer of each host that `written` stands for."""
+    account, at, rest = written.strip().rpartition("@")
+    ranged = has_range(rest)
+    for index, expanded in enumerate(draft.expand(rest, own.place), 1):
+        name, layer = account + at + expanded, own
+        if is_url(name):
+            layer = _copy(own)
+            layer.set("url", name, own.place)
+            name = _name_for(draft, layer)
+        elif (":" in name or at) and "address" not in own.settings:
+            # `10.0.0.5:5901` and `ann@desk` say more than an address, but any other setting wins.
+            layer = Layer(own.place, own.folder, own.what, templated=False)
+            layer.set("address", name, own.place)
+            layer = replace(
+                own,
+                settings={**layer.settings, **own.settings},
+                places={**layer.places, **own.places},
+            )
+        draft.warn_of_literals(layer)
+        yield name, index if ranged else None, layer
+
+
+def refuse_twice(seen: dict[str, Place], name: str, place: Place) -> None:
+    if name in seen:
+        lines = f", on lines {seen[name].line} and {place.line}" if place.line else ""
+        raise error_at(place, f"host {name} is given twice{lines}.", "Remove one of them.")
+    seen[name] = place
+
+
+def add_layer(draft: Draft, host: HostDraft, layer: Layer, beneath: int = 0) -> None:
+    """A later source overrides an earlier one, but a name should not lead elsewhere unnoticed."""
+    if address := layer.settings.get("address"):
+        for earlier in host.layers:
+            elsewhere = earlier.place.file != layer.place.file
+            if elsewhere and earlier.settings.get("address", address) != address:
+                draft.warn(layer.place, f"a host of {earlier.place.file} gets another address.")
+    host.layers.insert(len(host.layers) - beneath, layer)
+
+
+def _copy(layer: Layer) -> Layer:
+    return replace(layer, settings=dict(layer.settings), places=dict(layer.places))
+
+
+def _name_for(draft: Draft, layer: Layer) -> str:
+    """The address and port, with the user and protocol too if that name is another host's."""
+    protocol, user, address, port = identity = [layer.settings.get(key) for key in _IDENTITY]
+    if not isinstance(address, str) or not isinstance(port, int | str | None):
+        raise error_at(layer.place, "a URL that names a host needs an address, and no template.")
+    if isinstance(port, PortOrDisplay) and protocol == "vnc":
+        port = DEFAULT_PORTS["vnc"] + int(port)
+    short = f"[{address}]:{port}" if ":" in address else f"{address}:{port}"
+    short = address if port is None else short
+    longer = f"{user}@{short}" if isinstance(user, str) else short
+    for name in (short, longer):
+        layers = draft.hosts[name].layers if name in draft.hosts else []
+        said = (each.settings for each in layers if "address" in each.settings)
+        if all([settings.get(key) for key in _IDENTITY[:2]] == identity[:2] for settings in said):
+            return name
+    return f"{protocol}://{longer}"

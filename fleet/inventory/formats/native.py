@@ -1,0 +1,123 @@
+"""fleet's own YAML: `defaults`, `hosts` and `groups`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from fleet.documents.text import Place, error_at
+from fleet.documents.validation import unknown_key
+from fleet.documents.values import Map, Seq, as_written
+from fleet.inventory.draft import Draft, GroupDraft, HostDraft
+from fleet.inventory.formats.entries import add_layer, label, named_hosts, refuse_twice
+from fleet.inventory.layers import Layer
+
+SECTIONS = ("defaults", "hosts", "groups")
+_GROUP_KEYS = ("hosts", "children")
+
+
+def read_native(draft: Draft, document: Map, folder: Path) -> None:
+    _Reader(draft, folder, document.place).read(document)
+
+
+class _Reader:
+    def __init__(self, draft: Draft, folder: Path, place: Place) -> None:
+        self._draft = draft
+        self._folder = folder
+        self._defaults = GroupDraft("defaults", place)
+        # What this file says of each host: by a range, and by its own name, which is nearer.
+        self._said: dict[HostDraft, tuple[list[Layer], list[Layer]]] = {}
+
+    def read(self, document: Map) -> None:
+        for key, value in document.items():
+            place = document.place_of(key)
+            if key.lower() == "defaults":
+                self._defaults.layers.append(self._layer(value, place, "the defaults"))
+            elif key.lower() == "hosts":
+                self._hosts(value, place, None)
+            elif key.lower() == "groups":
+                self._groups(_mapping(value, place, "'groups'"))
+            elif not key.startswith(("x-", ".")):  # Those hold anchors, as in Compose and GitLab.
+                raise unknown_key(key, SECTIONS, place, "at the top of the inventory")
+        if not self._said:
+            self._draft.everyone.layers += self._defaults.layers
+
+    def _layer(self, value: Any, place: Place, what: str, others: tuple[str, ...] = ()) -> Layer:
+        layer = Layer(place, self._folder, what)
+        layer.read(_mapping(value, place, what), others)
+        self._draft.warn_of_literals(layer)
+        return layer
+
+    def _groups(self, groups: Map) -> None:
+        for name, body in groups.items():
+            place = groups.place_of(name)
+            group = self._draft.group(name, place)
+            if isinstance(body, Seq):
+                self._hosts(body, place, group)
+                continue
+            body = _mapping(body, place, f"group {name}")
+            group.layers.append(self._layer(body, place, f"group {name}", _GROUP_KEYS))
+            self._hosts(body.get("hosts"), body.place_of("hosts"), group)
+            children = body.get("children")
+            for child, _, where in _entries(children, body.place_of("children"), "children"):
+                group.children[child] = where
+            if isinstance(children, Map):
+                self._groups(children)
+
+    def _hosts(self, hosts: Any, place: Place, group: GroupDraft | None) -> None:
+        seen: dict[str, Place] = {}
+        for written, body, where in _entries(hosts, place, "hosts"):
+            own = Layer(where, self._folder, label(written))
+            if isinstance(body, str):
+                own.set("url", body, where)
+            else:
+                own.read(_mapping(body, where, own.what))
+            for name, index, layer in named_hosts(self._draft, written, own):
+                refuse_twice(seen, name, where)
+                host = self._draft.host(name, where, group)
+                host.index = host.index or index
+                self._add(host, layer, ranged=index is not None)
+
+    def _add(self, host: HostDraft, layer: Layer, *, ranged: bool) -> None:
+        if host not in self._said:
+            self._said[host] = ([], [])
+            host.scopes.append(self._defaults)
+        if not layer.settings and not layer.vars:
+            return
+        by_range, by_name = self._said[host]
+        peers = by_range if ranged else by_name
+        _refuse_conflict(host.name, peers, layer)
+        peers.append(layer)
+        add_layer(self._draft, host, layer, beneath=len(by_name) if ranged else 0)
+
+
+def _mapping(value: Any, place: Place, what: str) -> Map:
+    if value is None:
+        return Map(place)
+    if not isinstance(value, Map):
+        raise error_at(place, f"{what} must be a mapping of names to values.")
+    return value
+
+
+def _entries(value: Any, place: Place, key: str) -> Iterator[tuple[str, Any, Place]]:
+    """The names in a mapping or a list, each with its body and place."""
+    if isinstance(value, Map):
+        yield from ((name, body, value.place_of(name)) for name, body in value.items())
+    elif isinstance(value, Seq):
+        for at, entry in enumerate(value):
+            if isinstance(entry, Seq) or (isinstance(entry, Map) and len(entry) != 1):
+                message = f"each entry of {key!r} must be a name, or `name: settings`."
+                raise error_at(value.place_of(at), message, "Indent settings under the name.")
+            yield from _entries(entry, value.place_of(at), key)
+    elif value is not None:
+        yield as_written(value), None, place
+
+
+def _refuse_conflict(name: str, peers: list[Layer], layer: Layer) -> None:
+    for peer in peers:
+        for key, value in layer.settings.items():
+            if peer.settings.get(key, value) != value:
+                lines = f"lines {peer.places[key].line} and {layer.places[key].line}"
+                message = f"host {name} is given twice with different {key!r}, on {lines}."
+                raise error_at(layer.places[key], message, "Give a host its settings once.")

@@ -1,0 +1,112 @@
+"""The hosts and groups that a run may choose from, and the patterns that choose."""
+
+from __future__ import annotations
+
+import fnmatch
+import re
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, SerializerFunctionWrapHandler, WrapSerializer
+
+from fleet.documents.values import Flag
+from fleet.errors import FleetError, bad_request, did_you_mean
+from fleet.inventory.host import Host
+from fleet.inventory.ranges import expand, has_range
+
+_LIST_THEM = "`fleet hosts` lists the hosts and their groups."
+# JSON has no text that is false, and a var that says `no` must not arrive true.
+_FLAG = "$flag"
+
+
+def _pack(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _pack(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_pack(each) for each in value]
+    return {_FLAG: str(value)} if isinstance(value, Flag) else value
+
+
+def _unpack(value: Any) -> Any:
+    if isinstance(value, dict):
+        if value.keys() == {_FLAG}:
+            return Flag(value[_FLAG])
+        return {key: _unpack(each) for key, each in value.items()}
+    return [_unpack(each) for each in value] if isinstance(value, list) else value
+
+
+def _dump_host(host: Host, dump: SerializerFunctionWrapHandler) -> Any:
+    return dump(replace(host, vars=_pack(dict(host.vars))))
+
+
+def _load_host(host: Host) -> Host:
+    return replace(host, vars=_unpack(dict(host.vars)))
+
+
+_PortableHost = Annotated[Host, WrapSerializer(_dump_host), AfterValidator(_load_host)]
+
+
+@dataclass(frozen=True)
+class Inventory:
+    hosts: dict[str, _PortableHost]
+    groups: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    """Each group's hosts, those of its children included."""
+    warnings: list[str] = field(default_factory=list)
+
+    def select(self, pattern: str) -> list[Host]:
+        """The hosts that match, in inventory order. The order of the terms does not matter."""
+        if pattern in self.hosts and pattern not in self.groups:
+            return [self.hosts[pattern]]
+        terms = [term for part in pattern.split(",") if (term := part.strip())]
+        if not terms:
+            raise bad_request("the pattern is empty.", "Name a host or a group, or `all`.")
+        added = [self._match(term) for term in terms if term[0] not in "!&"]
+        chosen: set[str] = set().union(*added) if added else set(self.hosts)
+        for term in terms:
+            if term[0] == "&":
+                chosen &= self._match(term[1:].strip())
+            elif term[0] == "!":
+                chosen -= self._match(term[1:].strip(), glob_may_miss=True)
+        if not chosen:
+            raise bad_request(f"the pattern {pattern!r} matches no host.", _LIST_THEM)
+        return [host for name, host in self.hosts.items() if name in chosen]
+
+    def _match(self, term: str, *, glob_may_miss: bool = False) -> set[str]:
+        """A name that is unknown is an error even after `!`, where it would spare nobody."""
+        if (named := self._named(term)) is not None:
+            return named
+        if has_range(term):
+            try:
+                found = [self._named(name) for name in expand(term)]
+            except ValueError as error:
+                raise bad_request(f"{error}.") from None
+        else:
+            glob = re.compile(fnmatch.translate(term), re.IGNORECASE)
+            found = [self._named(name) for name in (*self.hosts, *self.groups) if glob.match(name)]
+        matched = [each for each in found if each is not None]
+        if not matched and not (glob_may_miss and re.search(r"[*?]", term)):
+            raise self._unknown(term)
+        return set().union(*matched)
+
+    def _named(self, name: str) -> set[str] | None:
+        if name in self.hosts or name in self.groups:
+            return {*self.groups.get(name, ()), *([name] if name in self.hosts else [])}
+        if name == "all":
+            return set(self.hosts)
+        if name == "ungrouped":
+            return {host.name for host in self.hosts.values() if not host.groups}
+        spellings = self._by_fold.get(name.casefold(), [])
+        return self._named(spellings[0]) if len(spellings) == 1 else None
+
+    @cached_property
+    def _by_fold(self) -> dict[str, list[str]]:
+        spellings: dict[str, list[str]] = {}
+        for name in dict.fromkeys((*self.hosts, *self.groups)):
+            spellings.setdefault(name.casefold(), []).append(name)
+        return spellings
+
+    def _unknown(self, term: str) -> FleetError:
+        nearest = did_you_mean(term, ("all", *self.groups, *list(self.hosts)[:5000]))
+        hint = "Separate the parts of a pattern with commas." if re.search(":[!&a-z]", term) else ""
+        return bad_request(f"no host or group matches {term!r}.{nearest}", hint or _LIST_THEM)

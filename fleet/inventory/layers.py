@@ -1,0 +1,149 @@
+"""A layer is the settings and vars written in one spot: defaults, a group, a host or a row."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from fleet.documents.templates import check_template, is_template
+from fleet.documents.text import Place, error_at
+from fleet.documents.validation import unknown_key
+from fleet.documents.values import Flag, Map, plain
+from fleet.errors import FleetError
+from fleet.inventory.locations import split_location
+from fleet.inventory.settings import HOST_KEYS, SETTINGS, SIDE_CHANNEL_SETTINGS, unsupported
+
+SECRET_SETTINGS = ("password", "passphrase")
+SIDE = "ssh."
+"""The prefix of a side channel's settings, which are inherited one by one like any other."""
+
+
+@dataclass(frozen=True, slots=True)
+class Template:
+    """A value that differs from host to host."""
+
+    source: Any
+    names: frozenset[str]
+    place: Place = field(compare=False)
+    folder: Path
+
+
+@dataclass(frozen=True, slots=True)
+class FromVar:
+    """A secret that is the value of a var, which must then be hidden."""
+
+    name: str
+
+
+@dataclass(slots=True)
+class Layer:
+    place: Place
+    folder: Path
+    what: str
+    """Such as "host fin-003", for errors."""
+    templated: bool = True
+    """False for exported data, in which braces are only text."""
+    settings: dict[str, Any] = field(default_factory=dict)
+    """Each is read already, or a Template. None undoes what was inherited."""
+    places: dict[str, Place] = field(default_factory=dict)
+    vars: dict[str, Any] = field(default_factory=dict)
+
+    def read(self, written: Map, other_keys: Iterable[str] = ()) -> None:
+        """Take in a mapping of settings. `other_keys` are the caller's to read."""
+        for key, value in written.items():
+            if key not in other_keys:
+                self.set(key, value, written.place_of(key), other_keys)
+
+    def set(self, key: str, value: Any, place: Place, other_keys: Iterable[str] = ()) -> None:
+        name = key if key in SETTINGS else key.strip().lower()
+        if name in SETTINGS:
+            self._set("", name, value, place)
+        elif name == "ssh":
+            self._set_side_channel(value, place)
+        elif name == "vars":
+            self._set_vars(value, place)
+        elif feature := unsupported(name):
+            message = f"{self.what} asks for {feature}, which is not supported."
+            raise error_at(place, message, "Reach the desktop directly, or by SSH with `via`.")
+        else:
+            raise unknown_key(key, [*HOST_KEYS, *other_keys], place, f"on {self.what}")
+
+    def store(self, key: str, value: Any, place: Place) -> None:
+        if self.settings.get(key, value) != value:
+            message = f"{key!r} on {self.what} is given twice, and differently"
+            raise error_at(place, f"{message}: see also {self.places[key]}.", "Keep one of them.")
+        self.settings[key], self.places[key] = value, place
+
+    def parse(self, key: str, value: Any, place: Place) -> Any:
+        """The setting's value, or a Template for it."""
+        name = key.removeprefix(SIDE)
+        if value is None or (value == "" and name not in (*SECRET_SETTINGS, "allow")):
+            return None
+        literal_secret = name in SECRET_SETTINGS and not isinstance(value, dict)
+        if not literal_secret and (template := self._template(value, place)):
+            return template
+        return read_setting(key, value, self.folder, place, self.what)
+
+    def _set(self, prefix: str, name: str, value: Any, place: Place) -> None:
+        if name == "allow" and value is None:
+            message = f"'allow' on {self.what} is empty."
+            raise error_at(place, message, "List capabilities, or write [] to permit none.")
+        if name == "url" and not isinstance(value, str | None):
+            raise error_at(place, f"'url' on {self.what} must be text, such as vnc://10.1.0.7:1.")
+        if name in ("url", "address") and isinstance(value, str) and value.strip():
+            for part, text in split_location(value).items():
+                self.store(prefix + part, self.parse(prefix + part, text, place), place)
+        elif name != "url":
+            self.store(prefix + name, self.parse(prefix + name, value, place), place)
+
+    def _set_side_channel(self, value: Any, place: Place) -> None:
+        if value is None or isinstance(value, bool | Flag):
+            self.store("ssh", bool(value), place)
+            return
+        self.store("ssh", True, place)
+        if isinstance(value, str):
+            self._set(SIDE, "url", value, place)
+        elif isinstance(value, Map):
+            for key, each in value.items():
+                if key.lower() not in SIDE_CHANNEL_SETTINGS:
+                    where = f"in 'ssh' on {self.what}"
+                    raise unknown_key(key, SIDE_CHANNEL_SETTINGS, value.place_of(key), where)
+                self._set(SIDE, key.lower(), each, value.place_of(key))
+        else:
+            raise error_at(place, f"'ssh' on {self.what} must be a URL, settings, true or false.")
+        if self.settings.get(SIDE + "protocol") not in (None, "ssh"):
+            raise error_at(place, f"'ssh' on {self.what} must use the protocol ssh.")
+
+    def _set_vars(self, value: Any, place: Place) -> None:
+        if value is None:
+            return
+        if not isinstance(value, Map):
+            raise error_at(place, f"'vars' on {self.what} must be a mapping of names to values.")
+        for name, each in value.items():
+            self.vars[name] = self._template(each, value.place_of(name)) or plain(each)
+
+    def _template(self, value: Any, place: Place) -> Template | None:
+        if not self.templated or not (texts := _templates_in(value)):
+            return None
+        try:
+            names = frozenset(name for text in texts for name in check_template(text))
+        except FleetError as error:
+            raise error_at(place, error.message, error.hint) from None
+        return Template(plain(value), names, place, self.folder)
+
+
+def read_setting(key: str, value: Any, folder: Path, place: Place, what: str) -> Any:
+    try:
+        return SETTINGS[key.removeprefix(SIDE)].read(value, folder)
+    except ValueError as error:
+        stop = "" if str(error).endswith((".", "?")) else "."
+        raise error_at(place, f"{key!r} on {what} {error}{stop}") from None
+
+
+def _templates_in(value: Any) -> list[str]:
+    if isinstance(value, dict | list):
+        inside = value.values() if isinstance(value, dict) else value
+        return [text for each in inside for text in _templates_in(each)]
+    return [value] if is_template(value) else []

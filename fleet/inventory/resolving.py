@@ -1,0 +1,174 @@
+"""From a draft to hosts with every setting worked out."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+from typing import Any
+
+from fleet.documents.templates import is_template
+from fleet.documents.text import error_at
+from fleet.documents.values import as_written
+from fleet.errors import did_you_mean
+from fleet.inventory.draft import Draft
+from fleet.inventory.groups import GroupTree
+from fleet.inventory.host import EVERYTHING, Endpoint, Host, SecretRef, TrustPolicy
+from fleet.inventory.host_values import HostValues
+from fleet.inventory.inventory import Inventory
+from fleet.inventory.layers import SECRET_SETTINGS, SIDE, FromVar, Layer
+from fleet.inventory.locations import DEFAULT_PORTS, is_url
+
+MAX_HOPS = 16
+
+# Settings that go to an Endpoint as they are.
+_COMMON = ("user", "password", "key", "passphrase", "trust", "connect_timeout", "shell")
+_OWN = (*_COMMON, "domain", "size", "layout", "load_balance_info", "kerberos")
+_SIDE_INHERITS = ("user", "key", "passphrase", "connect_timeout", "shell")
+
+
+def resolve(draft: Draft) -> Inventory:
+    resolver = _Resolver(draft)
+    hosts = {name: resolver.host(name, ()) for name in draft.hosts}
+    members: dict[str, list[str]] = {name: [] for name in draft.groups}
+    for host in hosts.values():
+        for group in host.groups:
+            members[group].append(host.name)
+    for name in members.keys() & hosts.keys():
+        if members[name] != [name]:
+            draft.warn(draft.groups[name].place, f"{name!r} selects both a host and a group.")
+    return Inventory(hosts, {name: tuple(them) for name, them in members.items()}, draft.warnings())
+
+
+class _Resolver:
+    def __init__(self, draft: Draft) -> None:
+        self._draft = draft
+        self._tree = GroupTree(draft)
+        self._hosts: dict[str, Host] = {}
+
+    def host(self, name: str, waiting: tuple[str, ...]) -> Host:
+        """`waiting` are the hosts whose tunnels lead through this one."""
+        if name not in self._hosts:
+            draft = self._draft.hosts[name]
+            values = HostValues(draft, self._tree.inherited(draft).under(draft.layers))
+            self._take_secrets_from_vars(values)
+            self._hosts[name] = self._build(values, (*waiting, name))
+        return self._hosts[name]
+
+    def _build(self, values: HostValues, path: tuple[str, ...]) -> Host:
+        endpoint = self._endpoint(values, path)
+        ssh = endpoint if endpoint.protocol == "ssh" else None
+        if ssh is None and values.setting("ssh"):
+            ssh = self._side_channel(values, endpoint, path)
+        return Host(
+            name=values.draft.name,
+            endpoint=endpoint,
+            ssh=ssh,
+            index=values["index"],
+            groups=values.merged.groups,
+            vars=values.vars(),
+            allow=values.setting("allow", EVERYTHING),
+            wpm=values.setting("wpm"),
+            display=values.setting(SIDE + "display") or values.setting("display"),
+            site=values.setting("site"),
+            ui_unproven=values.setting("ui_unproven", False),
+        )
+
+    def _endpoint(self, values: HostValues, path: tuple[str, ...]) -> Endpoint:
+        address = values.address()
+        protocol = values.protocol()
+        port = values.port(protocol)
+        given = _given(values, "", _OWN)
+        if protocol == "rdp" and "\\" in given.get("user", ""):
+            given["domain"], _, given["user"] = given["user"].partition("\\")
+        elif protocol == "rdp" and "@" in given.get("user", ""):
+            # A principal name says its own domain, which outranks an inherited one.
+            given.pop("domain", None)
+        via = self._via(values, "via", path)
+        number = port or DEFAULT_PORTS[protocol]
+        return Endpoint(path[-1], protocol, address, number, port is not None, via=via, **given)
+
+    def _side_channel(self, values: HostValues, main: Endpoint, path: tuple[str, ...]) -> Endpoint:
+        address = values.setting(SIDE + "address", main.address)
+        port = values.port("ssh", SIDE)
+        given = {**_given(values, "", _SIDE_INHERITS), **_given(values, SIDE, _COMMON)}
+        if main.trust.mode == "strict":
+            given.setdefault("trust", main.trust)
+        own_way = SIDE + "via" in values.merged.settings
+        via = self._via(values, SIDE + "via", path) if own_way else main.via
+        return Endpoint(main.name, "ssh", address, port or 22, port is not None, via=via, **given)
+
+    def _via(self, values: HostValues, key: str, path: tuple[str, ...]) -> Endpoint | None:
+        if (target := values.setting(key)) is None:
+            return None
+        place, what = values.place_of(key), f"'via' on host {path[-1]}"
+        if target not in self._draft.hosts:
+            if is_url(target):
+                return self._jumps(values, key)
+            message = f"{what} names {target!r}, which is not a host."
+            hint = "Name an SSH host of the inventory, or give a URL such as ssh://ops@jump."
+            raise error_at(place, message + did_you_mean(target, self._draft.hosts), hint)
+        if target == path[-1] and not any(key in each.settings for each in values.draft.layers):
+            return None  # The bastion shares defaults with the hosts behind it.
+        if target in path:
+            cycle = " > ".join((*path[path.index(target) :], target))
+            raise error_at(place, f"'via' goes round in a cycle: {cycle}.")
+        jump = self.host(target, path).ssh if len(path) <= MAX_HOPS else None
+        if len(path) > MAX_HOPS or _hops(jump) > MAX_HOPS:
+            raise error_at(place, f"{what} leads through more than {MAX_HOPS} hosts.")
+        if jump is None:
+            raise error_at(place, f"{what} names {target!r}, which has no SSH to tunnel through.")
+        return jump
+
+    def _jumps(self, values: HostValues, key: str) -> Endpoint | None:
+        """A tunnel through URLs, the first being nearest to the controller."""
+        place, what = values.place_of(key), f"the 'via' of host {values.draft.name}"
+        urls = re.split(r",\s*(?=\w+://)", values.setting(key))
+        if len(urls) > MAX_HOPS:
+            raise error_at(place, f"{what} leads through more than {MAX_HOPS} hosts.")
+        strict = values.setting("trust", TrustPolicy()).mode == "strict"
+        jump = None
+        for url in urls:
+            layer = Layer(place, Path(), what, templated=False)
+            layer.set("url", url, place)
+            self._draft.warn_of_literals(layer)
+            parts = layer.settings
+            if parts.get("protocol") != "ssh" or not parts.get("address"):
+                raise error_at(place, f"{what} must be a host's name, or such as ssh://ops@jump.")
+            jump = Endpoint(
+                parts["address"],
+                "ssh",
+                parts["address"],
+                int(parts.get("port") or 22),
+                "port" in parts,
+                user=parts.get("user"),
+                password=parts.get("password"),
+                via=jump,
+                trust=TrustPolicy("strict" if strict else "first-use"),
+                **_given(values, "", ("connect_timeout",)),
+            )
+        return jump
+
+    def _take_secrets_from_vars(self, values: HostValues) -> None:
+        settings, variables = values.merged.settings, values.merged.vars
+        for key in SECRET_SETTINGS:
+            if isinstance(source := settings.get(key), FromVar):
+                settings[key] = self._secret_from(variables.get(source.name), values, key)
+        for name in self._draft.secret_vars.intersection(variables):
+            del variables[name]
+
+    def _secret_from(self, secret: Any, values: HostValues, key: str) -> SecretRef | None:
+        if isinstance(secret, str | int | float) and not is_template(secret):
+            self._draft.warn_of_literal(values.place_of(key), key)
+            return SecretRef("literal", as_written(secret))
+        message = f"the var that holds this {key} cannot be read. Set fleet_{key}."
+        self._draft.warn(values.place_of(key), message)
+        return None
+
+
+def _given(values: HostValues, prefix: str, names: tuple[str, ...]) -> dict[str, Any]:
+    written = (name for name in names if prefix + name in values.merged.settings)
+    return {name: value for name in written if (value := values.setting(prefix + name)) is not None}
+
+
+def _hops(endpoint: Endpoint | None) -> int:
+    return 1 + _hops(endpoint.via) if endpoint else 0

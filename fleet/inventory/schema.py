@@ -1,0 +1,71 @@
+"""The JSON Schema of fleet's YAML inventories, for editors."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Iterable
+from typing import Any
+
+from fleet.documents.fields import TEXT_SCHEMA
+from fleet.inventory.settings import SETTINGS, SIDE_CHANNEL_SETTINGS
+
+_NULL = {"type": "null"}
+_TEMPLATE = {"type": "string", "pattern": r"\{[{%]"}
+
+
+def inventory_schema() -> dict[str, Any]:
+    host_settings = {
+        **_settings(SETTINGS),
+        "ssh": {
+            "description": "An SSH side channel for a desktop host: a URL, settings, or true.",
+            "anyOf": [{"type": ["string", "boolean"]}, _closed(_settings(SIDE_CHANNEL_SETTINGS))],
+        },
+        "vars": {"description": "Values for templates.", "type": ["object", "null"]},
+    }
+    by_name = {
+        "type": ["object", "null"],
+        "additionalProperties": {"anyOf": [{"type": "string"}, _ref("settings")]},
+    }
+    entry = {"anyOf": [TEXT_SCHEMA, {**by_name, "minProperties": 1, "maxProperties": 1}]}
+    host_list = {"type": "array", "items": entry}
+    children = {
+        "description": "The groups inside this one.",
+        "anyOf": [{"type": "array", "items": TEXT_SCHEMA}, TEXT_SCHEMA, _ref("groups")],
+    }
+    group = _closed({**host_settings, "hosts": _ref("hosts"), "children": children})
+    schema = {
+        "$schema": "https://json-schema.org/draft/2020-12/schema",
+        "title": "fleet inventory",
+        **_closed({"defaults": _ref("settings"), "hosts": _ref("hosts"), "groups": _ref("groups")}),
+        "patternProperties": {r"^(x-|\.)": {"description": "A place for YAML anchors."}},
+        "$defs": {
+            "settings": _closed(host_settings),
+            "hosts": {
+                "description": "Names, ranges such as vdi-[001:200], or URLs.",
+                "anyOf": [by_name, host_list, TEXT_SCHEMA],
+            },
+            "groups": {
+                "type": ["object", "null"],
+                "additionalProperties": {"anyOf": [group, host_list]},
+            },
+        },
+    }
+    return copy.deepcopy(schema)
+
+
+def _settings(names: Iterable[str]) -> dict[str, Any]:
+    return {
+        name: {
+            "description": SETTINGS[name].description,
+            "anyOf": [SETTINGS[name].schema, _TEMPLATE, *([] if name == "allow" else [_NULL])],
+        }
+        for name in names
+    }
+
+
+def _closed(properties: dict[str, Any]) -> dict[str, Any]:
+    return {"type": ["object", "null"], "properties": properties, "additionalProperties": False}
+
+
+def _ref(name: str) -> dict[str, str]:
+    return {"$ref": f"#/$defs/{name}"}

@@ -1,0 +1,227 @@
+"""Every setting, declared once: how it is read, its JSON Schema and what it means.
+
+A reader raises a ValueError that reads on from the setting's name.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from fleet.documents.fields import DURATION_SCHEMA, TEXT_SCHEMA, check_duration
+from fleet.documents.values import TRUTHS, as_written
+from fleet.errors import did_you_mean
+from fleet.inventory.host import Capability, SecretRef, TrustPolicy
+from fleet.inventory.locations import DEFAULT_PORTS, PortOrDisplay, check_address
+from fleet.inventory.references import SECRET_SCHEMA, check_secret_setting, path_from, to_ref
+
+MAX_SIDE = 16384
+
+_SHELLS = ("posix", "powershell", "cmd")
+_TRUST_MODES = ("first-use", "strict", "none")
+_LAYOUTS = {
+    alias: layout
+    for layout, aliases in {
+        "us": ("us", "en-us"),
+        "uk": ("uk", "gb", "en-gb", "en-uk"),
+        "de": ("de", "de-de", "de-at"),
+        "fr": ("fr", "fr-fr"),
+    }.items()
+    for alias in aliases
+}
+_UNSUPPORTED = {
+    "RD Gateway": r"(rdp?|ts)?_?gateway(_?host(name)?)?",
+    "RemoteApp": r"remote_?app(lication)?(program|mode)?",
+    "Citrix ICA": r"ica|citrix|hdx",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Setting:
+    read: Callable[[Any, Path], Any]
+    """Takes the value and the folder at which its relative paths start."""
+    schema: dict[str, Any]
+    description: str
+    on_side_channel: bool = False
+
+
+def unsupported(name: str) -> str | None:
+    """The feature that a setting or a protocol of this name asks for, if fleet lacks it."""
+    return next((it for it, names in _UNSUPPORTED.items() if re.fullmatch(names, name)), None)
+
+
+def _text(value: Any, _: Path | None = None) -> str:
+    if not isinstance(value, str | int | float):
+        raise ValueError("must be text")
+    text = as_written(value)
+    if not text.isprintable() and re.search("[\0-\x1f]", text):
+        raise ValueError("has a control character. Put text with a backslash in single quotes")
+    return text
+
+
+def _choice(value: Any, choices: Iterable[str]) -> str:
+    word, choices = _text(value).strip().lower(), list(choices)
+    if word not in choices:
+        raise ValueError(f"must be one of {', '.join(choices)}.{did_you_mean(word, choices)}")
+    return word
+
+
+def _protocol(value: Any, _: Path) -> str:
+    if feature := unsupported(_text(value).strip().lower()):
+        raise ValueError(f"asks for {feature}, which is not supported")
+    return _choice(value, DEFAULT_PORTS)
+
+
+def _port(value: Any, _: Path) -> int | PortOrDisplay:
+    # A spreadsheet may have made it 5901.0.
+    found = re.fullmatch(r"([0-9]{1,5})([.,]0{1,2})?", _text(value).strip())
+    if found and isinstance(value, PortOrDisplay) and int(found[1]) < 100:
+        return PortOrDisplay(found[1])
+    if found and 0 < int(found[1]) < 65536:
+        return int(found[1])
+    raise ValueError("must be a whole number from 1 to 65535")
+
+
+def _secret(value: Any, folder: Path) -> SecretRef:
+    return to_ref(check_secret_setting(value), folder)
+
+
+def _path(value: Any, folder: Path) -> Path:
+    return path_from(folder, _text(value))
+
+
+def _trust(value: Any, folder: Path) -> TrustPolicy:
+    if not isinstance(value, dict):
+        mode: Any = _choice(value, _TRUST_MODES)
+        return TrustPolicy(mode)
+    if value.keys() == {"ca"}:
+        return TrustPolicy("ca", ca=_path(value["ca"], folder))
+    if value.keys() == {"fingerprint"} and (fingerprint := _text(value["fingerprint"]).strip()):
+        return TrustPolicy("fingerprint", fingerprint)
+    raise ValueError("must be first-use, strict, none, {fingerprint: ...} or {ca: FILE}")
+
+
+def _size(value: Any, _: Path) -> tuple[int, int]:
+    text = "x".join(map(_text, value)) if isinstance(value, list) else _text(value)
+    found = re.fullmatch(r"\s*([0-9]{1,5})\s*[xX×]\s*([0-9]{1,5})\s*", text)
+    if not found or not all(200 <= int(side) <= MAX_SIDE for side in found.groups()):
+        raise ValueError(f"must be such as 1920x1080, with each side from 200 to {MAX_SIDE}")
+    return int(found[1]), int(found[2])
+
+
+def _layout(value: Any, _: Path) -> str:
+    return _LAYOUTS.get(_text(value).lower().replace("_", "-"), _text(value))
+
+
+def _flag(value: Any, _: Path) -> bool:
+    truth = {**TRUTHS, "1": True, "0": False}.get(_text(value).strip())
+    if truth is None:
+        raise ValueError("must be true or false")
+    return truth
+
+
+def _allow(value: Any, _: Path) -> frozenset[Capability]:
+    names = value if isinstance(value, list) else re.findall(r"[^\s,;]+", _text(value))
+    return frozenset(Capability(_choice(name, Capability)) for name in names)
+
+
+def _timeout(value: Any, _: Path) -> float:
+    if not (seconds := check_duration(value)):
+        raise ValueError("must be more than 0")
+    return seconds
+
+
+def _pace(value: Any, _: Path) -> float:
+    if not re.fullmatch(r"[0-9]{1,9}(\.[0-9]+)?", _text(value)) or not float(value):
+        raise ValueError("must be a number of words a minute, more than 0")
+    return float(value)
+
+
+def _any_of(*schemas: dict[str, Any]) -> dict[str, Any]:
+    return {"anyOf": list(schemas)}
+
+
+def _matching(pattern: str) -> dict[str, Any]:
+    return {"type": "string", "pattern": f"^({pattern})$"}
+
+
+def _words(words: Iterable[str]) -> dict[str, Any]:
+    """The enum is for completion; the pattern lets case be ignored."""
+    words = [str(word) for word in words]
+    spell = "|".join(re.sub("[a-z]", lambda c: f"[{c[0]}{c[0].upper()}]", w) for w in words)
+    return _any_of({"enum": words}, _matching(spell))
+
+
+def _only(key: str) -> dict[str, Any]:
+    shape = {"properties": {key: TEXT_SCHEMA}, "required": [key], "additionalProperties": False}
+    return {"type": "object", **shape}
+
+
+_STRING = {"type": "string"}
+_FLAG = {"enum": [True, False, 0, 1, *TRUTHS]}
+
+SETTINGS: dict[str, Setting] = {
+    "url": Setting(_text, _STRING, "Short for protocol, user, address and port.", True),
+    "protocol": Setting(_protocol, _words(DEFAULT_PORTS), "How the host is reached.", True),
+    "address": Setting(
+        lambda value, _: check_address(_text(value)),
+        TEXT_SCHEMA,
+        "Its DNS name or IP address. By default, the host's name.",
+        True,
+    ),
+    "port": Setting(
+        _port,
+        _any_of({"type": "integer", "minimum": 1, "maximum": 65535}, _matching("[0-9]{1,5}")),
+        "By default 5900, 3389 or 22.",
+        True,
+    ),
+    "user": Setting(_text, TEXT_SCHEMA, "The account: ann, CORP\\ann or ann@corp.example.", True),
+    "domain": Setting(_text, TEXT_SCHEMA, "The account's Windows domain."),
+    "password": Setting(_secret, SECRET_SCHEMA, "Where the password is kept.", True),
+    "key": Setting(_path, TEXT_SCHEMA, "The file of an SSH private key.", True),
+    "passphrase": Setting(_secret, SECRET_SCHEMA, "Where the key's passphrase is kept.", True),
+    "via": Setting(_text, TEXT_SCHEMA, "The SSH host to tunnel through: a name or a URL.", True),
+    "trust": Setting(
+        _trust,
+        _any_of(_words(_TRUST_MODES), _only("fingerprint"), _only("ca")),
+        "How the server's identity is checked. By default first-use: pin it, refuse a change.",
+        True,
+    ),
+    "size": Setting(
+        _size,
+        _any_of(
+            _matching("[0-9]+ *[xX×] *[0-9]+"),
+            {"type": "array", "items": {"type": "integer"}, "minItems": 2, "maxItems": 2},
+        ),
+        "The size of an RDP desktop. By default 1920x1080.",
+    ),
+    "layout": Setting(_layout, TEXT_SCHEMA, "The remote keyboard layout: us, uk, de or fr."),
+    "load_balance_info": Setting(_text, TEXT_SCHEMA, "An RDP broker's routing token."),
+    "kerberos": Setting(_flag, _FLAG, "Sign in to RDP with Kerberos instead of NTLM."),
+    "display": Setting(_text, TEXT_SCHEMA, "Which X display `ui` drives.", True),
+    "shell": Setting(
+        lambda value, _: _choice(value, _SHELLS),
+        _words(_SHELLS),
+        "How values are quoted in commands. By default posix.",
+        True,
+    ),
+    "allow": Setting(
+        _allow,
+        _any_of({"type": "array", "items": _words(Capability)}, _STRING),
+        "The capabilities permitted here. By default all.",
+    ),
+    "connect_timeout": Setting(_timeout, DURATION_SCHEMA, "By default 10 s.", True),
+    "wpm": Setting(
+        _pace,
+        _any_of({"type": "number", "exclusiveMinimum": 0}, _matching("[0-9.]+")),
+        "Typing pace, in words a minute.",
+    ),
+    "site": Setting(_text, TEXT_SCHEMA, "Which controller serves the host."),
+    "ui_unproven": Setting(_flag, _FLAG, "Permit `ui` operations not yet proven on this host."),
+}
+
+SIDE_CHANNEL_SETTINGS = [name for name, setting in SETTINGS.items() if setting.on_side_channel]
+HOST_KEYS = [*SETTINGS, "ssh", "vars"]
