@@ -12,7 +12,7 @@ from fleet.inventory.ranges import MAX_HOSTS, expand
 
 # Ranges make mentions cheap to write: each line can stand for MAX_HOSTS of them.
 _MAX_MENTIONS = 10 * MAX_HOSTS
-_NOT_A_NAME = re.compile(r"^[!&]|[,\x00-\x1f\x7f]|^$|^.{256}")
+_NOT_A_NAME = re.compile(r"^[!&]|[,\x00-\x1f\x7f\ud800-\udfff]|^$|^.{256}")
 _SECRET_KEYS = [prefix + name for prefix in ("", SIDE) for name in SECRET_SETTINGS]
 
 
@@ -21,6 +21,8 @@ class GroupDraft:
     name: str
     place: Place
     layers: list[Layer] = field(default_factory=list)
+    fallbacks: list[Layer] = field(default_factory=list)
+    """What holds only where no layer of any group speaks."""
     overrides: list[Layer] = field(default_factory=list)
     """Ansible's group_vars, which outrank the `layers` of every group."""
     children: dict[str, Place] = field(default_factory=dict)

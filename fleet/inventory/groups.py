@@ -58,7 +58,8 @@ class GroupTree:
             groups = [self._draft.everyone, *host.scopes, *(self._draft.groups[n] for n in names)]
             if not names and self._draft.ansible in host.scopes:
                 groups.append(self._draft.ungrouped)
-            layers = [layer for group in groups for layer in group.layers]
+            layers = [layer for group in groups for layer in group.fallbacks]
+            layers += [layer for group in groups for layer in group.layers]
             layers += [layer for group in groups for layer in group.overrides]
             self._inherited[key] = Inherited(tuple(names)).under(layers)
         return self._inherited[key]

@@ -6,13 +6,13 @@ import os
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from fleet.documents.templates import render
+from fleet.documents.templates import check_template, render
 from fleet.documents.text import Place, error_at
 from fleet.documents.values import as_written
 from fleet.errors import FleetError
 from fleet.inventory.draft import HostDraft
 from fleet.inventory.groups import Inherited
-from fleet.inventory.layers import SECRET_SETTINGS, SIDE, Template, read_setting
+from fleet.inventory.layers import SECRET_SETTINGS, SIDE, Deferred, Template, read_setting
 from fleet.inventory.locations import DEFAULT_PORTS, PortOrDisplay, check_address, split_location
 
 USUAL_PROTOCOL = "usual protocol"
@@ -43,7 +43,10 @@ class HostValues(Mapping[str, Any]):
         return self.merged.places.get(key, self.draft.place)
 
     def vars(self) -> dict[str, Any]:
-        return {name: self._var(name) for name in self.merged.vars}
+        return {
+            name: value.source if isinstance(value, Deferred) else self._var(name)
+            for name, value in self.merged.vars.items()
+        }
 
     def address(self) -> str:
         address: str | None = self.setting("address")
@@ -112,6 +115,9 @@ class HostValues(Mapping[str, Any]):
 
     def _var(self, name: str) -> Any:
         value = self.merged.vars[name]
+        if isinstance(value, Deferred):
+            names = frozenset(check_template(value.source))
+            value = Template(value.source, names, value.place, value.folder)
         return self._render(name, value) if isinstance(value, Template) else value
 
     def _fill(self, key: str, template: Template) -> Any:
@@ -150,8 +156,12 @@ class HostValues(Mapping[str, Any]):
             self._rendering.pop()
 
     def _context(self, template: Template) -> dict[str, Any]:
-        """Vars are also known by their bare names, beside two names that Ansible's files use."""
-        context = {"inventory_hostname": self.draft.name, "lookup": _lookup}
+        """Vars are also known by their bare names, beside a few that Ansible's files use."""
+        context = {
+            "inventory_hostname": self.draft.name,
+            "inventory_dir": str(template.folder),
+            "lookup": _lookup,
+        }
         context |= {name: self._var(name) for name in template.names if name in self.merged.vars}
         return {**context, "host": self}
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -16,6 +17,7 @@ from fleet.inventory.locations import split_location
 from fleet.inventory.settings import HOST_KEYS, SETTINGS, SIDE_CHANNEL_SETTINGS, unsupported
 
 SECRET_SETTINGS = ("password", "passphrase")
+JUST_A_VAR = re.compile(r"\{\{\s*(\w+)\s*\}\}")
 SIDE = "ssh."
 """The prefix of a side channel's settings, which are inherited one by one like any other."""
 
@@ -28,6 +30,20 @@ class Template:
     names: frozenset[str]
     place: Place = field(compare=False)
     folder: Path
+
+
+@dataclass(frozen=True, slots=True)
+class Deferred:
+    """An Ansible var that is a template. It may need facts, so only a setting's use renders it."""
+
+    source: str
+    place: Place
+    folder: Path
+
+    @property
+    def alias_of(self) -> str | None:
+        """The other var, if this is nothing but `{{ other }}`."""
+        return found[1] if (found := JUST_A_VAR.fullmatch(self.source)) else None
 
 
 @dataclass(frozen=True, slots=True)

@@ -30,7 +30,9 @@ from fleet.inventory.resolving import resolve
 _KINDS = {
     **dict.fromkeys((".yaml", ".yml", ".json"), "yaml"),
     **dict.fromkeys((".csv", ".tsv"), "table"),
-    ".ini": "ini", ".rdp": "rdp", ".ica": "ica",
+    ".ini": "ini",
+    ".rdp": "rdp",
+    ".ica": "ica",
 }
 _NOT_SOURCES = ("group_vars", "host_vars", "vars_plugins", "__pycache__")
 _WHAT_IT_TAKES = "-i takes a file, a folder, or URLs such as vnc://10.1.0.7:5901,ssh://ops@jump."

@@ -6,7 +6,6 @@ import re
 from pathlib import Path
 from typing import Any
 
-from fleet.documents.templates import is_template
 from fleet.documents.text import error_at
 from fleet.documents.values import as_written
 from fleet.errors import did_you_mean
@@ -15,7 +14,7 @@ from fleet.inventory.groups import GroupTree
 from fleet.inventory.host import EVERYTHING, Endpoint, Host, SecretRef, TrustPolicy
 from fleet.inventory.host_values import HostValues
 from fleet.inventory.inventory import Inventory
-from fleet.inventory.layers import SECRET_SETTINGS, SIDE, FromVar, Layer
+from fleet.inventory.layers import SECRET_SETTINGS, SIDE, Deferred, FromVar, Layer
 from fleet.inventory.locations import DEFAULT_PORTS, is_url
 
 MAX_HOPS = 16
@@ -150,19 +149,31 @@ class _Resolver:
 
     def _take_secrets_from_vars(self, values: HostValues) -> None:
         settings, variables = values.merged.settings, values.merged.vars
+        secrets: dict[str, Any] = {}
+        for name in self._draft.secret_vars.intersection(variables):
+            _take_var(name, variables, secrets)
         for key in SECRET_SETTINGS:
             if isinstance(source := settings.get(key), FromVar):
-                settings[key] = self._secret_from(variables.get(source.name), values, key)
-        for name in self._draft.secret_vars.intersection(variables):
-            del variables[name]
+                settings[key] = self._secret_from(secrets.get(source.name), values, key)
 
     def _secret_from(self, secret: Any, values: HostValues, key: str) -> SecretRef | None:
-        if isinstance(secret, str | int | float) and not is_template(secret):
+        if isinstance(secret, str | int | float):
             self._draft.warn_of_literal(values.place_of(key), key)
             return SecretRef("literal", as_written(secret))
         message = f"the var that holds this {key} cannot be read. Set fleet_{key}."
         self._draft.warn(values.place_of(key), message)
         return None
+
+
+def _take_var(name: str, variables: dict[str, Any], taken: dict[str, Any]) -> None:
+    """Move a var to `taken`, and with it those that it is only another name for."""
+    chain, value = [], None
+    while name in variables:
+        chain.append(name)
+        value = variables.pop(name)
+        if isinstance(value, Deferred) and value.alias_of:
+            name, value = value.alias_of, taken.get(value.alias_of)
+    taken.update(dict.fromkeys(chain, value))
 
 
 def _given(values: HostValues, prefix: str, names: tuple[str, ...]) -> dict[str, Any]:

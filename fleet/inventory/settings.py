@@ -63,7 +63,7 @@ def _text(value: Any, _: Path | None = None) -> str:
 
 
 def _choice(value: Any, choices: Iterable[str]) -> str:
-    word, choices = _text(value).strip().lower(), list(choices)
+    word, choices = _text(value).strip().lower(), list(map(str, choices))
     if word not in choices:
         raise ValueError(f"must be one of {', '.join(choices)}.{did_you_mean(word, choices)}")
     return word

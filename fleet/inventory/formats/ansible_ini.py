@@ -71,9 +71,8 @@ def _words(line: str, place: Place) -> list[str]:
         raise error_at(place, "a quote is not closed.") from None
     if (
         not words
-        or "=" in words[0].rpartition("@")[2]
-        or (words[0].endswith(":")
-        and "::" not in words[0])
+        or re.match(r"[^:]*=", words[0])
+        or (words[0].endswith(":") and "::" not in words[0])
     ):
         raise error_at(place, "a line here must start with a host.", "Vars go under [GROUP:vars].")
     return words

@@ -15,7 +15,7 @@ from fleet.documents.values import Map, plain
 from fleet.documents.yaml import Tags, parse_yaml
 from fleet.inventory.draft import Draft, GroupDraft
 from fleet.inventory.host_values import SSH_PORT, USUAL_PROTOCOL
-from fleet.inventory.layers import FromVar, Layer
+from fleet.inventory.layers import JUST_A_VAR, Deferred, FromVar, Layer
 from fleet.inventory.settings import HOST_KEYS
 
 
@@ -37,7 +37,6 @@ _SETTINGS = {
 }
 _PASSWORD = re.compile(r"ansible_((ssh|winrm|psrp)_)?pass(word)?")
 _OTHER_SECRET = re.compile(r"ansible_\w*(pass|password|passphrase|secret|token|private_key)")
-_JUST_A_VAR = re.compile(r"\{\{\s*(\w+)\s*\}\}")
 _FROM_ENV = re.compile(r"""\{\{\s*lookup\(\s*['"][a-z.]*env['"]\s*,\s*['"](\w+)['"]\s*\)\s*\}\}""")
 _JUMP = re.compile(r"(?:^|\s)(?:-J\s*|-o\s*ProxyJump[= ])(\S+)", re.IGNORECASE)
 _JUMP_COMMAND = re.compile(r"ProxyCommand[= ]ssh((?: +(?:-q|-W +\S+|-p +\d+|\w\S*))+)$", re.I)
@@ -63,11 +62,14 @@ def vars_layer(draft: Draft, written: Any, place: Place, folder: Path, what: str
         elif _PASSWORD.fullmatch(name):
             _put(layer, "password", _password(draft, layer, value, where), where)
         elif _OTHER_SECRET.fullmatch(name):
-            if found := _JUST_A_VAR.fullmatch(str(value)):
+            if found := JUST_A_VAR.fullmatch(str(value)):
                 draft.secret_vars.add(found[1])
         else:
             layer.vars[name] = plain(value)
     _read_connection(draft, layer, written)
+    for name, value in layer.vars.items():
+        if is_template(value):
+            layer.vars[name] = Deferred(value, written.place_of(name), folder)
     layer.settings |= own.settings
     layer.places |= own.places
     layer.vars |= own.vars
@@ -100,7 +102,7 @@ def _password(draft: Draft, layer: Layer, value: Any, place: Place) -> Any:
     if is_template(value):
         if found := _FROM_ENV.fullmatch(value):
             return layer.parse("password", {"env": found[1]}, place)
-        if found := _JUST_A_VAR.fullmatch(value):
+        if found := JUST_A_VAR.fullmatch(value):
             draft.secret_vars.add(found[1])
             return FromVar(found[1])
         if re.search(r"\{\{.*\}\}", value):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -16,7 +17,9 @@ _IDENTITY = ("protocol", "user", "address", "port")
 
 def label(written: str) -> str:
     """What errors call the host: never the part of a URL that may be a password."""
-    return f"host {written.rpartition('@')[2] if is_url(written) else written}"
+    if is_url(written):
+        written = re.sub(r":(?![0-9:]*/?$)[^\]]*$", "", written.rpartition("@")[2].split("://")[-1])
+    return f"host {written}"
 
 
 def named_hosts(draft: Draft, written: str, own: Layer) -> Iterator[tuple[str, int | None, Layer]]:

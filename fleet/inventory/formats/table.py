@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,7 @@ from fleet.documents.table import Row, fold_header, parse_table
 from fleet.documents.text import Place, error_at
 from fleet.documents.values import Flag, scalar
 from fleet.errors import did_you_mean
-from fleet.inventory.draft import Draft
+from fleet.inventory.draft import Draft, GroupDraft
 from fleet.inventory.formats.entries import add_layer, label, named_hosts, refuse_twice
 from fleet.inventory.layers import SECRET_SETTINGS, Layer
 from fleet.inventory.settings import SETTINGS, unsupported
@@ -38,29 +39,42 @@ def read_table(draft: Draft, text: str, name: str, folder: Path) -> None:
     if not rows:
         return
     roles = _roles(draft, list(rows[0]), Place(name))
+    var_names = {column: _var_name(column) for column in rows[0] if column not in roles}
+    # An empty cell is empty text only where no group or default gives the var.
+    blanks = Layer(Place(name), folder, "the table", vars=dict.fromkeys(var_names.values(), ""))
+    scope = GroupDraft("defaults", blanks.place, fallbacks=[blanks])
+    said = [_by_role(row, roles) for row in rows]
+    uses = Counter(map(_written, said))
     seen: dict[str, Place] = {}
-    for row in rows:
-        cells = {column: _trim(column, cell, roles) for column, cell in row.items() if cell.strip()}
-        by_role = {roles[column]: text for column, text in cells.items() if column in roles}
-        written = by_role.get("name") or by_role.get("address") or by_role.get("url")
-        if not written:
+    for row, by_role in zip(rows, said, strict=True):
+        if not (written := _written(by_role)):
             raise error_at(row.place, "this row has no host name or address.")
-        own = _layer(row, cells, roles, folder, label(written))
-        listed = re.split("[,;|\n]", by_role.get("groups", ""))
-        groups = [draft.group(each.strip(), row.place) for each in listed if each.strip()]
-        if "name" not in by_role and "port" in by_role and not re.search("[:@]", written):
+        own = _layer(row, by_role, var_names, folder, label(written))
+        listed = map(str.strip, re.split("[,;|\n]", by_role.get("groups", "")))
+        groups = [draft.group(each, row.place).name for each in listed if each not in ("", "all")]
+        only_an_address = own.settings.get("address", written) == written and ":" not in written
+        if uses[written] > 1 and only_an_address and "port" in own.settings:
             written = f"{written}:{own.settings['port']}"
         for host_name, index, layer in named_hosts(draft, written, own):
             refuse_twice(seen, host_name, row.place)
             host = draft.host(host_name, row.place)
             host.index = host.index or index
-            host.groups.update({group.name: None for group in groups if group.name != "all"})
+            host.groups.update(dict.fromkeys(groups))
+            host.scopes.append(scope)
             add_layer(draft, host, layer)
 
 
-def _trim(column: str, cell: str, roles: dict[str, str]) -> str:
-    """Spaces around a password may be a part of it."""
-    return cell if roles.get(column) in SECRET_SETTINGS else cell.strip()
+def _by_role(row: Row, roles: dict[str, str]) -> dict[str, str]:
+    """The cells that are filled in. Spaces around a password may be a part of it."""
+    return {
+        role: row[column] if role in SECRET_SETTINGS else row[column].strip()
+        for column, role in roles.items()
+        if row[column].strip()
+    }
+
+
+def _written(by_role: dict[str, str]) -> str | None:
+    return by_role.get("name") or by_role.get("address") or by_role.get("url")
 
 
 def _roles(draft: Draft, columns: list[str], place: Place) -> dict[str, str]:
@@ -86,17 +100,15 @@ def _roles(draft: Draft, columns: list[str], place: Place) -> dict[str, str]:
 
 
 def _layer(
-    row: Row, cells: dict[str, str], roles: dict[str, str], folder: Path, what: str
+    row: Row, by_role: dict[str, str], var_names: dict[str, str], folder: Path, what: str
 ) -> Layer:
     layer = Layer(row.place, folder, what, templated=False)
-    for column in row:
-        role, text = roles.get(column), cells.get(column, "")
-        if role is None:
-            # An empty cell does not hide a var that a group gives.
-            if text:
-                layer.vars[_var_name(column)] = text if scalar(text) is None else scalar(text)
-        elif text and role not in ("name", "groups", "left out"):
+    for role, text in by_role.items():
+        if role not in ("name", "groups", "left out"):
             layer.set(role, _setting(role, text, row.place), row.place)
+    for column, name in var_names.items():
+        if text := row[column].strip():
+            layer.vars[name] = text if (value := scalar(text)) is None else value
     return layer
 
 
