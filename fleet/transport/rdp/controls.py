@@ -129,7 +129,7 @@ class Controls:
 
     def _strokes(self, character: str, server: Server) -> tuple[Stroke, ...] | None:
         """None for a character that goes as Unicode."""
-        if character in "\n\t":
+        if character in ("\n", "\t"):
             return self.layout.strokes[character]
         if self._by_scancode and (strokes := self.layout.strokes.get(character)):
             if character not in self.layout.dead_on_windows or not server.claims_windows:

@@ -12,7 +12,7 @@ import anyio
 from fleet.errors import Code, FleetError
 from fleet.screen import Canvas
 from fleet.transport.base import Route, Signal, Signals, Stage, Watcher
-from fleet.transport.inputs import Button, Input, Key
+from fleet.transport.inputs import Button, Input, Key, Move
 from fleet.transport.rdp import credentials, mcs
 from fleet.transport.rdp.capabilities import Server
 from fleet.transport.rdp.controls import Controls
@@ -32,8 +32,6 @@ _GOODBYE = 1.0
 
 
 class RdpDesktop:
-    paints_pointer = False
-
     def __init__(self, route: Route, canvas: Canvas, watcher: Watcher) -> None:
         self.signals = Signals(takeover=Signal.ABSENT)
         self._route = route
@@ -44,6 +42,8 @@ class RdpDesktop:
         self._link = Link(watcher.received)
         self._session: Session | None = None
         self._shown = self._gone = False
+        self._first_move: int | None = None
+        """The frame's generation when we first moved the pointer."""
         self._opened: asyncio.Future[BaseException | None]
         self._task: asyncio.Task[None]
         self._server: Server
@@ -61,6 +61,13 @@ class RdpDesktop:
                 self._link.abort()
             raise
 
+    @property
+    def paints_pointer(self) -> bool:
+        """xrdp passes on the pointer that its VNC server paints, until we move it ourselves."""
+        if self._server.recent or not self._server.claims_windows:
+            return False
+        return self._first_move in (None, self._canvas.frame.generation)
+
     def check(self, inputs: Sequence[Input]) -> list[str]:
         return self._controls.check(inputs, self._server)
 
@@ -71,6 +78,8 @@ class RdpDesktop:
             # The fence cannot know: the canvas keeps the old frame until the new one is whole.
             raise FleetError(Code.GEOMETRY_CHANGED, "the server is setting up a new screen")
         session.send_input(self._controls.events(inputs, self._server))
+        if self._first_move is None and any(isinstance(each, Move) for each in inputs):
+            self._first_move = self._canvas.frame.generation
 
     async def sync(self) -> None:
         await self._link.drain()

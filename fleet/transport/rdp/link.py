@@ -14,6 +14,8 @@ from fleet.transport.rdp.wire import malformed
 TPKT = 3
 # Reading pauses at this many undecoded bytes, so that a fast server cannot fill memory.
 _BACKLOG = 256 * 1024
+# A server that keeps asking for replies and reads none is cut off at this many.
+_MOST_UNSENT = 64 * 1024 * 1024
 _DRAIN_POLL = 0.005
 
 
@@ -80,6 +82,9 @@ class Link(asyncio.Protocol):
     def write(self, data: bytes) -> None:
         if self.writable:
             self._transport.write(data)
+            if self._unsent() > _MOST_UNSENT:
+                self._buffer.clear()
+                self.abort()
 
     async def drain(self) -> None:
         # Polled, since asyncio tells a TLS protocol nothing about the socket's own buffer.
@@ -145,7 +150,7 @@ class Link(asyncio.Protocol):
 
     def _unsent(self) -> int:
         assert self._tcp is not None
-        return self._tcp.get_write_buffer_size() or self._transport.get_write_buffer_size()
+        return self._tcp.get_write_buffer_size() + self._transport.get_write_buffer_size()
 
     def _wake(self) -> None:
         if self._waiter is not None and not self._waiter.done():

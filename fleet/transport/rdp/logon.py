@@ -63,7 +63,7 @@ async def log_on(link: Link, channels: mcs.Channels, target: Target) -> None:
 
 
 def _client_info(account: Account) -> bytes:
-    flags = ~_Info(0) if account.password is not None else ~_Info.AUTOLOGON
+    flags = sum(_Info) - (_Info.AUTOLOGON if account.password is None else 0)
     fields = (utf16(account.domain), utf16(account.user), account.password or b"", b"", b"")
     info = struct.pack("<III5H", _INFO_PACKET, 0, flags | BULK_TYPE << 9, *map(len, fields))
     info += b"".join(field + b"\0\0" for field in fields)
@@ -71,7 +71,7 @@ def _client_info(account: Account) -> bytes:
     info += struct.pack("<HH", 2, len(address)) + address + struct.pack("<H", len(folder)) + folder
     # Where policy redirects time zones, the session takes the controller's, as with mstsc.
     minutes_behind_utc = -time.localtime().tm_gmtoff // 60
-    return info + struct.pack("<i168xIIH", minutes_behind_utc, 0, ~_Looks(0), 0)
+    return info + struct.pack("<i168xIIH", minutes_behind_utc, 0, sum(_Looks), 0)
 
 
 def _licensing_message(packet: bytes, channels: mcs.Channels) -> bytes | None:

@@ -205,3 +205,26 @@ async def test_a_server_without_a_clipboard_says_so(network, monkeypatch):
         await desktop.offer_clipboard("text")
     assert (caught.value.code, desktop.signals.clipboard) == (Code.NOT_EXPRESSIBLE, Signal.ABSENT)
     assert await desktop.get_clipboard() is None
+
+
+async def test_what_a_lesser_server_cannot_take_is_known_before_sending(network):
+    await network.serve(lambda peer: peer.show(system=4, inputs=0x0011))
+    desktop = await network.connect()
+    assert "`layout`" in desktop.check([Character("a")])[0]
+    assert desktop.check([Key("Control_L", True), Key("a", True), Character("\n")]) == []
+    for impossible in (Wheel("left"), Character("\x07"), Character("\ud83d")):
+        with pytest.raises(FleetError) as caught:
+            desktop.check([impossible])
+        assert caught.value.code is Code.NOT_EXPRESSIBLE
+
+
+async def test_a_key_brings_its_own_modifier_and_leaves_a_held_one_alone(network):
+    server = await network.serve(Peer.show)
+    desktop = await network.connect(layout="de")
+    desktop.send([Key("@", True), Key("@", False)])
+    desktop.send([Key("Shift_L", True), Key("Z", True), Key("Z", False)])
+    await eventually(lambda: len(server.peer.events) == 8)
+    assert [event[1:] for event in server.peer.events[1:]] == [
+        *((0x100, 0x38), (0, 0x10), (UP, 0x10), (UP | 0x100, 0x38)),
+        *((0, 0x2A), (0, 0x15), (UP, 0x15)),
+    ]

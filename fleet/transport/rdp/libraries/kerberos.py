@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import itertools
 import struct
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, cast
 
@@ -16,7 +16,8 @@ from asyauth.protocols.kerberos.client.native import KerberosClientNative
 from asyauth.protocols.spnego.client.native import SPNEGOClientNative
 from minikerberos.aioclient import AIOKerberosClient
 from minikerberos.common.target import KerberosTarget
-from minikerberos.protocol.asn1_structs import KerberosResponse
+from minikerberos.protocol.asn1_structs import AP_REQ, TGS_REQ, Authenticator, KerberosResponse
+from minikerberos.protocol.encryption import make_checksum
 from minikerberos.protocol.errors import KerberosError
 
 from fleet.errors import Code, FleetError
@@ -28,7 +29,12 @@ from fleet.transport.rdp.target import Account, realm_of
 
 _PORT = 88
 _LARGEST_REPLY = 1 << 20
-_AES = [18, 17]
+_AES = (17, 18)
+# For each kind of key, its checksum (RFC 3962 7, RFC 4757 4), and RFC 4120 7.5.1's key usages.
+_CHECKSUMS = {17: 15, 18: 16, 23: -138}
+_REQUEST_CHECKSUM, _REQUEST_AUTHENTICATOR = 6, 7
+_TICKET_REQUEST = b"\x6c"
+_WRAP_TOKEN = b"\x05\x04"
 _MECHANISM = "MS KRB5 - Microsoft Kerberos 5"
 _FLAGS = (
     ISC_REQ.MUTUAL_AUTH
@@ -56,7 +62,8 @@ _FAULTS = {
 class _DomainController:
     """Stands in for minikerberos's socket, which knows nothing of tunnels (RFC 4120 7.2.2)."""
 
-    def __init__(self, address: str, dial: Dialer) -> None:
+    def __init__(self, address: str, dial: Dialer, amend: Callable[[bytes], bytes]) -> None:
+        self._amend = amend
         self._address = address
         self._dial = dial
 
@@ -64,6 +71,7 @@ class _DomainController:
         return self._address
 
     async def sendrecv(self, request: bytes) -> Any:
+        request = self._amend(request)
         link = Link(lambda count: None)
         try:
             await link.attach(await self._dial(self._address, _PORT))
@@ -84,6 +92,27 @@ class _DomainController:
 
 
 class _Client(AIOKerberosClient):  # type: ignore[misc]
+    def with_checksum(self, message: bytes) -> bytes:
+        """Add the checksum of a ticket request (RFC 4120 5.2.7.1), which minikerberos omits."""
+        if not message.startswith(_TICKET_REQUEST):
+            return message
+        request, key, cipher = (
+            TGS_REQ.load(message),
+            self.kerberos_session_key,
+            self.kerberos_cipher,
+        )
+        carrier = request["padata"][0]
+        proof = AP_REQ.load(carrier["padata-value"].native)
+        sealed = proof["authenticator"]["cipher"].native
+        authenticator = Authenticator.load(cipher.decrypt(key, _REQUEST_AUTHENTICATOR, sealed))
+        kind, body = _CHECKSUMS[key.enctype], request["req-body"].untag().dump()
+        checksum = make_checksum(kind, key, _REQUEST_CHECKSUM, body)
+        authenticator["cksum"] = {"cksumtype": kind, "checksum": checksum}
+        sealed = cipher.encrypt(key, _REQUEST_AUTHENTICATOR, authenticator.dump(), None)
+        proof["authenticator"]["cipher"] = sealed
+        carrier["padata-value"] = proof.dump()
+        return cast(bytes, request.dump())
+
     async def get_TGT(self, override_etype: Any = None) -> None:
         """Once only, so that the password is never tried outside the gate."""
         if self.kerberos_TGT is None:
@@ -115,8 +144,8 @@ class Kerberos:
         )
         self._spnego = SPNEGOClientNative(None)
         self._spnego.add_auth_context(_MECHANISM, self._context)
-        self._context.kc = _Client(self._context.ccred, target)
-        self._context.kc.ksoc = _DomainController(realm.lower(), dial)
+        client = self._context.kc = _Client(self._context.ccred, target)
+        client.ksoc = _DomainController(realm.lower(), dial, client.with_checksum)
 
     async def prove_password(self) -> None:
         with self._asking():
@@ -137,7 +166,7 @@ class Kerberos:
 
     async def unseal(self, message: bytes) -> bytes | None:
         try:
-            plain, _ = await self._context.decrypt(message, 0)
+            plain, _ = await self._context.decrypt(_rotated_as_by_windows(message), 0)
         except Exception:
             return None
         return cast(bytes | None, plain)
@@ -165,3 +194,12 @@ class Kerberos:
         except Exception:
             message = "the domain controller sent a Kerberos reply that cannot be read"
             raise FleetError(Code.WRONG_PROTOCOL, message, "Check `domain`.") from None
+
+
+def _rotated_as_by_windows(token: bytes) -> bytes:
+    """RFC 4121 4.2.5 allows a wrapped token any rotation, and asyauth takes only 28."""
+    if not token.startswith(_WRAP_TOKEN):
+        return token
+    header, body = token[:16], token[16:]
+    cut = (int.from_bytes(header[6:8]) - 28) % len(body)
+    return header[:6] + (28).to_bytes(2) + header[8:] + body[cut:] + body[:cut]
