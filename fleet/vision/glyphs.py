@@ -16,7 +16,8 @@ from fleet.vision.work import Memo
 _SURE = 0.9
 _NARROW = frozenset("iIl1|jtfrJ")
 # Widths as shares of a line's height, under those of any ordinary font.
-_LEAST_WIDTH, _LEAST_NARROW_WIDTH = 0.36, 0.12
+_LEAST_WIDTH, _LEAST_NARROW_WIDTH = 0.3, 0.1
+_USUAL_WIDTH = 0.5
 
 _readings: Memo[frozenset[str]] = Memo(16, lambda _: 250)
 
@@ -30,34 +31,62 @@ def learn(strip: Strip, letters: Sequence[Letter]) -> None:
     for cell in strip.cells:
         if cell.left in starts and cell.right in ends:
             inside = letters[starts[cell.left] : ends[cell.right]]
+            wide = sum(not _is_slight(letter.char) for letter in inside)
+            if cell.right - cell.left < wide * _LEAST_WIDTH * len(strip.picture):
+                continue  # Only a piece of what was read.
             if inside and all(letter.confidence >= _SURE for letter in inside):
                 known = _readings.peek(cell.shape) or frozenset()
                 _readings.put(cell.shape, known | {spell(inside)})
 
 
 def may_hold(strip: Strip, phrase: Phrase) -> bool:
-    """Whether some stretch without a letter foreign to the phrase is wide enough for it."""
+    """Whether the phrase can be laid over the cells, an unknown cell being any letters that fit."""
     height, width = map(int, strip.picture.shape[:2])
-    least = height * sum(
-        _LEAST_NARROW_WIDTH if char in _NARROW or not char.isalnum() else _LEAST_WIDTH
-        for char in phrase.chars
+    known = [_readings.peek(cell.shape) for cell in strip.cells]
+    wide = _least_width(strip, known)
+    needs = [height * _LEAST_NARROW_WIDTH if _is_slight(char) else wide for char in phrase.chars]
+    if not any(known):
+        # The height may be an icon's or a border's, so allow for much smaller letters.
+        return width * 3 >= sum(needs)
+    # How many of the phrase's letters may lie behind, in a match that is under way.
+    laid = {0}
+    for cell, readings in zip(strip.cells, known, strict=True):
+        onward, letters = {0}, max(map(len, readings)) if readings else 1
+        if not readings or any(all(map(_is_slight, reading)) for reading in readings):
+            onward |= laid  # It may be a piece of a broken letter, or a speck.
+        for start in laid:
+            for end in range(start + 1, len(needs) + 1):
+                if end - start > letters and sum(needs[start:end]) > cell.right - cell.left + 1:
+                    break
+                if not readings or any(_agrees(each, phrase, start, end) for each in readings):
+                    onward.add(end)
+        if len(needs) in onward:
+            return True
+        laid = onward
+    return False
+
+
+def _least_width(strip: Strip, known: Sequence[frozenset[str] | None]) -> float:
+    """The least room a letter that is not narrow takes, judging by the line's known letters."""
+    height = len(strip.picture)
+    widths = [
+        cell.right - cell.left
+        for cell, readings in zip(strip.cells, known, strict=True)
+        if readings and all(len(each) == 1 and not _is_slight(each) for each in readings)
+    ]
+    return min(max(0.7 * min(widths, default=0), _LEAST_WIDTH * height), _USUAL_WIDTH * height)
+
+
+def _agrees(reading: str, phrase: Phrase, start: int, end: int) -> bool:
+    """Lenient, since a narrow letter that touches a cell may have been put in its neighbour."""
+    wide = sum(not _is_slight(char) for char in phrase.chars[start:end])
+    return wide <= len(reading) and any(
+        phrase.may_be(index, char) for index in range(start, end) for char in reading
     )
-    start = 0
-    for cell in strip.cells:
-        known = _readings.peek(cell.shape)
-        if known and not any(_may_be_part(reading, phrase) for reading in known):
-            if cell.left - start >= least:
-                return True
-            start = cell.right
-    # With nothing ruled out the height may be an icon's or a border's, so allow more.
-    return width - start >= (least if start else least / 3)
 
 
-def _may_be_part(reading: str, phrase: Phrase) -> bool:
-    # A match is whole words, so it takes all or none of some touching letters of one word.
-    if reading.isalnum() and reading.isascii():
-        return all(map(phrase.may_contain, reading))
-    return any(map(phrase.may_contain, reading))
+def _is_slight(char: str) -> bool:
+    return char in _NARROW or not char.isalnum()
 
 
 def forget() -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from fleet.errors import bad_request
@@ -35,14 +36,13 @@ class Phrase:
         self._pattern = re.compile(
             "(?=" + "".join(f"[{''.join(map(re.escape, each))}]" for each in choices) + ")"
         )
-        self._alphabet = {char.casefold() for each in choices for char in each}
-        self._punctuated = not self.chars.isalnum()
+        self._folded = [{char.casefold() for char in each} for each in choices]
 
-    def may_contain(self, char: str) -> bool:
+    def may_be(self, index: int, char: str) -> bool:
         """Generous: out of context a comma may be an apostrophe, and an l an i."""
-        if not char.isalnum() and self._punctuated:
+        if not (char.isalnum() or self.chars[index].isalnum()):
             return True
-        return any(each.casefold() in self._alphabet for each in _spellings(char))
+        return any(each.casefold() in self._folded[index] for each in _spellings(char))
 
     def spans(self, letters: Sequence[Letter]) -> Iterator[Span]:
         """Each place in a line where the phrase stands as whole words."""
@@ -70,8 +70,9 @@ def spell(letters: Sequence[Letter]) -> str:
     return "".join(" " * letter.starts_word + letter.char for letter in letters).lstrip()
 
 
-def _spellings(char: str) -> set[str]:
-    cases = {each for each in (char, char.lower(), char.upper()) if len(each) == 1}
+@lru_cache(maxsize=4096)
+def _spellings(char: str) -> frozenset[str]:
+    cases = frozenset(each for each in (char, char.lower(), char.upper()) if len(each) == 1)
     return cases.union(*(group for group in _LOOKALIKES if char in group))
 
 

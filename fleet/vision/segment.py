@@ -61,7 +61,8 @@ class _Run:
             tallest = max(20, 12 * short)
         else:
             tallest = short * (30 if self.pierced or blob.pierced else 24) // 10
-        if gap > 2 and tall > tallest:
+        end_of_arm = self.right - self.left <= 2 and self.height == short and gap <= tall / 2
+        if gap > 2 and tall > tallest and not (end_of_arm and abs(self.top - blob.top) <= 1):
             return False  # Too small to belong with letters of that size.
         if short < _SHORTEST_LINE:
             return gap <= min(WIDEST_GAP, max(8, 1.3 * tall))
@@ -74,7 +75,7 @@ class _Run:
         height = self.height
         if self.pierced and height <= 3 * other.height:
             return False
-        if other.right - other.left <= 3 and other.height < height / 3:
+        if other.right - other.left <= max(3, height // 5) and other.height < height / 3:
             return False  # The end of a large letter's arm.
         return (
             height >= max(_BOX_HEIGHT, (2.1 if self.patched else 1.4) * other.height)
@@ -106,10 +107,17 @@ def line_boxes(pixels: Pixels) -> list[Rect]:
     # A large letter comes in pieces that may not look like a line until they have been joined.
     for _ in range(2):
         runs = _join(sorted(runs + walls, key=lambda run: (run.left, run.top)), len(edges))
-    return [
-        _with_accents(edges, Rect(run.left, run.top, run.right - run.left, run.height))
+    boxes = [
+        Rect(run.left, run.top, run.right - run.left, run.height)
         for run in runs
         if _SHORTEST_LINE <= run.height <= _TALLEST_LINE and run.right - run.left >= 3
+    ]
+    headings = [box for box in boxes if box.h > _SMALLEST_BUTTON]
+    return [
+        _with_accents(edges, box)
+        for box in boxes
+        # A stray piece of a heading's letter is no line of its own.
+        if not any(2 * max(box.w, box.h) < each.h and each.contains(box) for each in headings)
     ]
 
 
@@ -147,8 +155,10 @@ def _take_walls(edges: _Mask, pixels: Pixels) -> list[_Run]:
 
 def _is_side_of_box(pixels: Pixels, x: int, top: int, bottom: int) -> bool:
     """Whether rules leave both ends of an upright edge, and run further than a letter's arms."""
-    # The inside of a large E is a box too, but a short one.
-    length = max(_LONGEST_ARM, bottom - top - _CORNER)
+    row = pixels[(top + bottom) // 2]
+    thin = not set(row[max(0, x - 3) : x].tolist()).isdisjoint(row[x : x + 3].tolist())
+    # The inside of a large E is a box too, but a short one with a thick side.
+    length = max(16 if thin else _LONGEST_ARM, bottom - top - _CORNER)
     return _between_rules(pixels, (x + _CORNER, x - _CORNER - length), length, top, bottom, _CORNER)
 
 
