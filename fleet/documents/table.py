@@ -163,7 +163,7 @@ def _row(columns: list[str], cells: list[str], place: Place) -> Row:
     if len(cells) < len(columns) or any(cell.strip() for cell in cells[len(columns) :]):
         raise error_at(
             place,
-            f"this row has {len(cells)} values, and the header has {len(columns)} columns.",
+            f"the header has {len(columns)} columns, and this row has {len(cells)}.",
             "Give each column a value, even an empty one, and quote values that hold a delimiter.",
         )
     for number, (column, cell) in enumerate(zip(columns, cells, strict=False), 1):

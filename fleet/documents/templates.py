@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
@@ -27,6 +28,13 @@ __all__ = [
     "withheld",
 ]
 
+# `{{ host.name }}`, but no word that Jinja gives a meaning of its own.
+_NAME = re.compile(
+    r"\{\{ *(?!(?i:true|false|none|not|self|range|dict|namespace|cycler|joiner)\b)"
+    r"([A-Za-z]\w*(?:\.[A-Za-z]\w*)*) *\}\}",
+    re.ASCII,
+)
+
 
 def is_template(text: object) -> bool:
     return isinstance(text, str) and ("{{" in text or "{%" in text)
@@ -40,9 +48,12 @@ def render(value: Any, context: Mapping[str, Any]) -> Any:
         return [render(each, context) for each in value]
     if not is_template(value):
         return value
-    from fleet.documents.sandbox import compile_template
-
     with explained(value):
+        if parts := _fill_names(value, context):
+            whole = len(parts) == 3 and not parts[0] and not parts[2]
+            return settled(parts[1]) if whole else "".join(map(to_text, parts))
+        from fleet.documents.sandbox import compile_template
+
         return settled(compile_template(value).run(context))
 
 
@@ -66,6 +77,8 @@ def check_template(text: str) -> set[str]:
     """Refuse bad syntax. Returns the top-level names that the template uses."""
     if not is_template(text):
         return set()
+    if parts := _split_at_names(text):
+        return {path.partition(".")[0] for path in parts[1::2]}
     from fleet.documents.sandbox import compile_template
 
     with explained(text):
@@ -92,6 +105,28 @@ def environment() -> Environment:
 def withheld(reason: str) -> Any:
     """A value that a template cannot use: any try is an error that gives `reason`."""
     return Withheld(reason)
+
+
+def _split_at_names(text: str) -> list[str] | None:
+    """Text and dotted names in turn, if the template is no more than that.
+
+    Most are, and compiling one costs half a millisecond, which 10,000 hosts would feel.
+    """
+    parts = _NAME.split(text)
+    return None if any(is_template(each) or each.endswith("{") for each in parts[::2]) else parts
+
+
+def _fill_names(text: str, context: Mapping[str, Any]) -> list[Any] | None:
+    """None leaves the template to Jinja, which also explains a name that is missing."""
+    parts: list[Any] = _split_at_names(text) or []
+    for at in range(1, len(parts), 2):
+        value: Any = context
+        for name in parts[at].split("."):
+            if not isinstance(value, Mapping) or name not in value:
+                return None
+            value = value[name]
+        parts[at] = value
+    return parts or None
 
 
 @contextmanager

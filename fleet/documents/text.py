@@ -70,7 +70,8 @@ def decode_text(data: bytes, name: str) -> str:
         message = f"is not valid {encoding.upper()} text."
         raise error_at(Place(name, line), message, _SAVE_AS_UTF8) from None
     if "\0" in text:
-        raise error_at(Place(name), "is not a text file.", _SAVE_AS_UTF8)
+        place = Place(name, text.count("\n", 0, text.index("\0")) + 1)
+        raise error_at(place, "has a NUL character, so it is not a text file.", _SAVE_AS_UTF8)
     # `copy a+b` leaves a Ctrl-Z at the end, and each part's byte order mark in the middle.
     text = text.removesuffix("\x1a").lstrip("\ufeff")
     return re.sub("\r\r?\n|\r", "\n", text).replace("\n\ufeff", "\n")
@@ -81,7 +82,7 @@ def _encoding(data: bytes) -> str:
         if data.startswith(mark):
             return encoding
     start = data[:4096]
-    if b"\0" in start:
+    if start.count(0) * 10 > len(start):
         return "utf-16-le" if start[1::2].count(0) >= start[::2].count(0) else "utf-16-be"
     # One well-formed sequence means UTF-8: reading a damaged file as 1252 would garble the rest.
     return "utf-8" if data.isascii() or not data.decode("utf-8", "ignore").isascii() else "cp1252"

@@ -222,6 +222,9 @@ def _syntax_error(error: yaml.MarkedYAMLError, text: str, name: str) -> FleetErr
         return error_at(place, "is indented with a tab.", "YAML is indented with spaces.")
     if re.match(" *\xa0", line):
         return error_at(place, "is indented with no-break spaces.", "Use ordinary spaces.")
+    for near in (number, number - 1):
+        if near and re.match("[^#]*[:-]\xa0", lines[near - 1]):
+            return error_at(Place(name, near), "has a no-break space.", "Use an ordinary space.")
     hint = "Check the indentation, and quote text that has ': ' in it or starts with a symbol."
     if re.search("escape|hexdecimal", problem):
         hint = "Put text with backslashes in single quotes, as in 'C:\\Users'."

@@ -47,8 +47,8 @@ def test_a_single_column_is_never_split():
     ("text", "message"),
     [
         ("id,who,id\n1,2,3", "t:1: columns 1 and 3 are both named 'id'"),
-        ("id,who\n1,a\n2,b,c", "t:3: this row has 3 values, and the header has 2"),
-        ("id,who\n1", "t:2: this row has 1 value"),
+        ("id,who\n1,a\n2,b,c", "t:3: the header has 2 columns, and this row has 3"),
+        ("id,who\n1", "t:2: the header has 2 columns, and this row has 1"),
         ("id,,who\n1,2,3", "t:2: column 2 has a value but no name"),
         ('id,who\n1,"a\n2,b', "t:2: a quoted value is not closed"),
         ("ids,who\n1,a", "no column named 'id'. Did you mean 'ids'"),

@@ -2,6 +2,8 @@ import subprocess
 import sys
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from fleet.documents.templates import (
     Raw,
@@ -49,6 +51,34 @@ CONTEXT = {
 )
 def test_rendering(template, value):
     assert render(template, CONTEXT) == value
+
+
+@settings(derandomize=True, deadline=None, database=None, max_examples=300)
+@given(
+    st.lists(
+        st.sampled_from(
+            [
+                "{{ n }}",
+                "{{row.items}}",
+                "{{ enabled }}",
+                "{{ nothing }}",
+                "{{ true }}",
+                "{{ gone }}",
+                *"{}%# \r\n",
+            ]
+        ),
+        max_size=5,
+    )
+)
+def test_the_shortcut_for_plain_names_agrees_with_jinja(pieces):
+    def outcome(text):
+        try:
+            return render_text(text, CONTEXT)
+        except FleetError:
+            return None
+
+    text = "".join(pieces)
+    assert outcome(text) == outcome("{{ '' }}" + text)
 
 
 def test_render_text_is_always_text():

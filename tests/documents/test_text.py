@@ -18,6 +18,7 @@ def test_a_file_saved_another_way_reads_the_same(tmp_path, encoding, ending):
 @pytest.mark.parametrize(
     ("data", "message"),
     [
+        (b"name,address\nfin-001,a\x00b\n", "f:2: has a NUL"),
         (b"PK\x03\x04rest", "workbook"),
         (b"\x00\x00\x00\x00\x01\x02", "not a text file"),
         ("ü\n".encode() + "ü".encode("cp1252"), "f:2: is not valid UTF-8"),

@@ -105,6 +105,7 @@ CHAIN = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}]\n" for n in rang
         ("a: 1\n---\nb: 2", "f:3: a second YAML document"),
         ("a: !!python/object/apply:os.getcwd []", "tag"),
         ("a: \x07", "U\\+0007"),
+        ("a:\xa01\nb: 2", "f:1: has a no-break space"),
         ("<<: 3", "merges a mapping"),
     ],
 )

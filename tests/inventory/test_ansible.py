@@ -209,6 +209,21 @@ def test_a_setting_follows_vars_that_are_templates(load, tmp_path):
     assert host.vars["motd"] == "{{ ansible_facts | to_nice_yaml }}"
 
 
+def test_comments_after_vars(load):
+    host = load(
+        "h\n[all:vars]\nansible_user=ops  # why\nn=3 # why\nnote=a # b\nansible_password=a #b",
+        "hosts",
+    ).hosts["h"]
+    assert (host.endpoint.user, host.endpoint.password.value) == ("ops", "a #b")
+    assert (host.vars["n"], host.vars["note"]) == (3, "a # b")
+
+
+def test_a_setting_in_the_wrong_case_is_named(load):
+    inventory = load("h Ansible_Password=hunter2", "hosts")
+    assert "'Ansible_Password' has no effect" in inventory.warnings[0]
+    assert "hunter2" not in repr(inventory)
+
+
 def test_another_proxy_is_named(load):
     [warning] = load(
         "h ansible_ssh_common_args='-o ProxyCommand=\"nc -x s %h %p\"'", "hosts"

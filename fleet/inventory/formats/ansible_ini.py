@@ -18,6 +18,7 @@ from fleet.inventory.draft import Draft
 from fleet.inventory.formats.ansible import AnsibleSource
 
 SECTION = re.compile(r"\[([^:\]\s]+)(?::(\w+))?\]\s*(?:[#;].*)?")
+_COMMENTED = re.compile(r"""([^\s"']+)\s+[#;].*""")
 
 
 def read_ini(draft: Draft, text: str, name: str, folder: Path) -> None:
@@ -91,6 +92,11 @@ def _assign(variables: Map, assignment: str, place: Place) -> None:
 def _value(name: str, text: str, place: Place) -> Any:
     """Ansible reads a value as a Python literal if it is one. Numbers stay as written here."""
     secret = name.startswith("ansible_") and "pass" in name
+    if found := _COMMENTED.fullmatch(text):
+        # Ansible drops a comment only after a literal, but no address or account has one in it.
+        connects = name.startswith(("ansible_", "fleet_")) and "pass" not in name
+        if connects or (not secret and not isinstance(scalar(found[1]), str)):
+            text = found[1]
     if text.startswith(("'", '"') if secret else ("'", '"', "[", "{")):
         try:
             with warnings.catch_warnings(action="ignore"):

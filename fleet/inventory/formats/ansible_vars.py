@@ -36,7 +36,9 @@ _SETTINGS = {
     "ansible_ssh_private_key_file": "key",
 }
 _PASSWORD = re.compile(r"ansible_((ssh|winrm|psrp)_)?pass(word)?")
-_OTHER_SECRET = re.compile(r"ansible_\w*(pass|password|passphrase|secret|token|private_key)")
+_OTHER_SECRET = re.compile(
+    r"(?:ansible|fleet)_\w*(?:pass|password|passphrase|secret|token|private_key)"
+)
 _FROM_ENV = re.compile(r"""\{\{\s*lookup\(\s*['"][a-z.]*env['"]\s*,\s*['"](\w+)['"]\s*\)\s*\}\}""")
 _JUMP = re.compile(r"(?:^|\s)(?:-J\s*|-o\s*ProxyJump[= ])(\S+)", re.IGNORECASE)
 _JUMP_COMMAND = re.compile(r"ProxyCommand[= ]ssh((?: +(?:-q|-W +\S+|-p +\d+|\w\S*))+)$", re.I)
@@ -53,6 +55,8 @@ def vars_layer(draft: Draft, written: Any, place: Place, folder: Path, what: str
     own = Layer(place, folder, what)
     for name, value in written.items():
         where = written.place_of(name)
+        if name != name.lower() and name.lower().startswith(("ansible_", _OWN_PREFIX)):
+            draft.warn(where, f"{name!r} has no effect, as only {name.lower()!r} is a setting.")
         if _has_vault(value):
             draft.warn(where, "a value encrypted with Ansible Vault is left out.")
             if _PASSWORD.fullmatch(name):
@@ -61,7 +65,7 @@ def vars_layer(draft: Draft, written: Any, place: Place, folder: Path, what: str
             own.set(name.removeprefix(_OWN_PREFIX), value, where)
         elif _PASSWORD.fullmatch(name):
             _put(layer, "password", _password(draft, layer, value, where), where)
-        elif _OTHER_SECRET.fullmatch(name):
+        elif _OTHER_SECRET.fullmatch(name.lower()):
             if found := JUST_A_VAR.fullmatch(str(value)):
                 draft.secret_vars.add(found[1])
         else:
