@@ -8,6 +8,7 @@ from collections.abc import Callable
 import numpy as np
 
 from fleet.screen import Canvas, Rect
+from fleet.transport.rdp.band import Band
 from fleet.transport.rdp.bitmaps import Bitmap, decode
 
 # A repaint is over after this much silence, and a busy screen is committed this often.
@@ -24,6 +25,7 @@ class Picture:
         self.current = False
         """Whether the canvas's frame is of the present session and size."""
         self._canvas = canvas
+        self._band = Band(canvas)
         self._ask_for_all = ask_for_all
         self._active = False
         self._unpainted: dict[int, int] = {}
@@ -37,6 +39,7 @@ class Picture:
 
     def begin(self, width: int, height: int, now: float) -> None:
         self._canvas.reset(width, height)
+        self._band = Band(self._canvas)
         self.current = self._varied = self._asked = False
         self._active = True
         self._uncover()
@@ -52,7 +55,7 @@ class Picture:
         if not (self._active and area.area):
             return
         pixels = decode(bitmap)[: area.h, : area.w]
-        self._canvas.paint(area.x, area.y, pixels)
+        self._band.add(area, pixels)
         self._last_paint = now
         if self._first_paint is None:
             self._first_paint = now
@@ -90,6 +93,7 @@ class Picture:
         self._unpainted.clear()
         self._first_paint = None
         self.current = True
+        self._band.flush()
         self._canvas.commit()
 
     def _uncover(self) -> None:
