@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+import copy
 import math
 import re
+from collections.abc import Callable
 from typing import Annotated, Any
-
-from pydantic import BeforeValidator, WithJsonSchema
 
 from fleet.documents.values import as_written
 from fleet.errors import bad_request
@@ -19,6 +19,25 @@ TEXT_SCHEMA: dict[str, Any] = {"type": ["string", "number", "boolean"]}
 DURATION_SCHEMA: dict[str, Any] = {
     "anyOf": [{"type": "number", "minimum": 0}, {"type": "string", "pattern": _DURATION}]
 }
+
+
+class Checked:
+    """A BeforeValidator with its JSON Schema, for `Annotated`.
+
+    Unlike pydantic's own it needs no import until a model uses it, which `fleet hosts` never does.
+    """
+
+    def __init__(self, check: Callable[[Any], Any], schema: dict[str, Any]) -> None:
+        self._check = check
+        self._schema = schema
+
+    def __get_pydantic_core_schema__(self, source: Any, handler: Any) -> Any:
+        from pydantic_core import core_schema
+
+        return core_schema.no_info_before_validator_function(self._check, handler(source))
+
+    def __get_pydantic_json_schema__(self, schema: Any, handler: Any) -> Any:
+        return copy.deepcopy(self._schema) if handler.mode == "validation" else handler(schema)
 
 
 def parse_duration(text: str | float) -> float:
@@ -45,10 +64,8 @@ def _text(value: Any) -> Any:
     return as_written(value) if isinstance(value, str | int | float) else value
 
 
-Text = Annotated[str, BeforeValidator(_text), WithJsonSchema(TEXT_SCHEMA, mode="validation")]
+Text = Annotated[str, Checked(_text, TEXT_SCHEMA)]
 """Text, which YAML may have read as a number or a boolean."""
 
-Duration = Annotated[
-    float, BeforeValidator(check_duration), WithJsonSchema(DURATION_SCHEMA, mode="validation")
-]
+Duration = Annotated[float, Checked(check_duration, DURATION_SCHEMA)]
 """Seconds, from a number or from text such as `500ms`, `30s`, `5m` or `2h`."""

@@ -9,16 +9,17 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from types import UnionType
-from typing import Annotated, Any, TypeVar, Union, get_args, get_origin
-
-from pydantic import BaseModel, RootModel, ValidationError
-from pydantic_core import ErrorDetails
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar, Union, get_args, get_origin
 
 from fleet.documents.text import Place, error_at
 from fleet.documents.values import Map, Seq
 from fleet.errors import FleetError, did_you_mean
 
-_Model = TypeVar("_Model", bound=BaseModel)
+if TYPE_CHECKING:
+    from pydantic import BaseModel
+    from pydantic_core import ErrorDetails
+
+_Model = TypeVar("_Model", bound="BaseModel")
 _Path = tuple[str | int, ...]
 
 # By the first word of pydantic's error type.
@@ -51,6 +52,8 @@ _LIMITS = {
 
 def validate(model: type[_Model], data: Any, *, place: Place | None, what: str) -> _Model:
     """`data` as a `model`. `what` names it in an error, as in "host fin-003" or "step 4"."""
+    from pydantic import ValidationError
+
     try:
         return model.model_validate(data)
     except ValidationError as error:
@@ -117,7 +120,7 @@ def _members(annotation: Any) -> Iterator[Any]:
     elif origin in (Union, UnionType):
         for each in get_args(annotation):
             yield from _members(each)
-    elif _is_model(annotation) and issubclass(annotation, RootModel):
+    elif _is_model(annotation) and annotation.__pydantic_root_model__:
         yield from _members(annotation.model_fields["root"].annotation)
     elif annotation is not type(None):
         yield annotation

@@ -8,8 +8,6 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, SerializerFunctionWrapHandler, WrapSerializer
-
 from fleet.documents.values import Flag
 from fleet.errors import FleetError, bad_request, did_you_mean
 from fleet.inventory.host import Host
@@ -36,20 +34,25 @@ def _unpack(value: Any) -> Any:
     return [_unpack(each) for each in value] if isinstance(value, list) else value
 
 
-def _dump_host(host: Host, dump: SerializerFunctionWrapHandler) -> Any:
-    return dump(replace(host, vars=_pack(dict(host.vars))))
+class _KeepingFlags:
+    """How pydantic dumps and loads a host."""
 
+    def __get_pydantic_core_schema__(self, source: Any, handler: Any) -> Any:
+        from pydantic_core import core_schema
 
-def _load_host(host: Host) -> Host:
-    return replace(host, vars=_unpack(dict(host.vars)))
-
-
-_PortableHost = Annotated[Host, WrapSerializer(_dump_host), AfterValidator(_load_host)]
+        schema = handler(source)
+        return core_schema.no_info_after_validator_function(
+            lambda host: replace(host, vars=_unpack(dict(host.vars))),
+            schema,
+            serialization=core_schema.wrap_serializer_function_ser_schema(
+                lambda host, dump: dump(replace(host, vars=_pack(dict(host.vars)))), schema=schema
+            ),
+        )
 
 
 @dataclass(frozen=True)
 class Inventory:
-    hosts: dict[str, _PortableHost]
+    hosts: dict[str, Annotated[Host, _KeepingFlags()]]
     groups: dict[str, tuple[str, ...]] = field(default_factory=dict)
     """Each group's hosts, those of its children included."""
     warnings: list[str] = field(default_factory=list)

@@ -5,9 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Annotated, Any, cast
 
-from pydantic import BeforeValidator, WithJsonSchema
-
-from fleet.documents.fields import TEXT_SCHEMA
+from fleet.documents.fields import TEXT_SCHEMA, Checked
 from fleet.documents.values import as_written
 from fleet.errors import did_you_mean
 from fleet.inventory.host import SecretRef
@@ -45,11 +43,7 @@ def check_secret_setting(value: Any) -> str | dict[str, str]:
     )
 
 
-SecretSetting = Annotated[
-    str | dict[str, str],
-    BeforeValidator(check_secret_setting),
-    WithJsonSchema(SECRET_SCHEMA, mode="validation"),
-]
+SecretSetting = Annotated[str | dict[str, str], Checked(check_secret_setting, SECRET_SCHEMA)]
 """A literal, or a mapping of one source to a name."""
 
 

@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 from contextlib import suppress
 from pathlib import Path
 
@@ -119,6 +121,15 @@ def test_the_schema_refuses_what_the_loader_does(refusal, host):
     assert "host h" in refusal(json.dumps(document))
     with pytest.raises(jsonschema.ValidationError):
         jsonschema.validate(document, inventory_schema())
+
+
+def test_loading_needs_neither_pydantic_nor_jinja():
+    program = (
+        "import sys; from fleet.inventory.loading import load_inventory as load;"
+        "print(len(load(sys.argv[1:]).hosts), {'pydantic', 'jinja2'} & set(sys.modules))"
+    )
+    command = [sys.executable, "-c", program, SAMPLES / "servers.yaml"]
+    assert subprocess.check_output(command, text=True) == "15 set()\n"
 
 
 def test_the_manual_has_every_setting():
