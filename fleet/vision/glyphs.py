@@ -7,6 +7,7 @@ Once the digits of one clock are known, no other clock need be read to see that 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 from fleet.vision.phrase import Phrase, spell
 from fleet.vision.recognise import Letter
@@ -52,7 +53,7 @@ def may_hold(strip: Strip, phrase: Phrase) -> bool:
     laid = {0}
     for cell, readings in zip(strip.cells, known, strict=True):
         onward, letters = {0}, max(map(len, readings)) if readings else 1
-        if not readings or any(all(map(_is_slight, reading)) for reading in readings):
+        if not readings or _may_be_slight(readings):
             onward |= laid  # It may be a piece of a broken letter, or a speck.
         for start in laid:
             for end in range(start + 1, len(needs) + 1):
@@ -83,6 +84,11 @@ def _agrees(reading: str, phrase: Phrase, start: int, end: int) -> bool:
     return wide <= len(reading) and any(
         phrase.may_be(index, char) for index in range(start, end) for char in reading
     )
+
+
+@lru_cache(maxsize=1024)
+def _may_be_slight(readings: frozenset[str]) -> bool:
+    return any(all(map(_is_slight, reading)) for reading in readings)
 
 
 def _is_slight(char: str) -> bool:

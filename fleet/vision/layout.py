@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import threading
 import weakref
+from bisect import bisect_left
 from collections import deque
 from collections.abc import Sequence
 from functools import reduce
@@ -39,6 +40,7 @@ _turn = threading.Lock()
 
 
 def lines_of(frame: Frame) -> list[Line]:
+    """From the top."""
     return _layouts.get(frame.content_key(), lambda: _lay_out(frame))
 
 
@@ -47,17 +49,18 @@ def lines_through(frame: Frame, zone: Rect) -> list[Line]:
     return _examine(frame, zone, ())[1]
 
 
-def line_beneath(frame: Frame, line: Line) -> Line | None:
+def line_beneath(lines: Sequence[Line], line: Line) -> Line | None:
     """Where a sentence would go on: close below, and aligned by its left end or its centre."""
     box = line.box
+    near = slice(*(bisect_left(lines, y, key=_top) for y in (box.bottom, box.bottom + 3 * box.h)))
     beneath = [
         other
-        for other in lines_of(frame)
-        if 0 <= other.box.y - box.bottom <= 1.2 * max(box.h, other.box.h)
+        for other in lines[near]
+        if other.box.y - box.bottom <= 1.2 * max(box.h, other.box.h)
         and max(box.h, other.box.h) <= 2 * min(box.h, other.box.h)
         and min(abs(other.box.x - box.x), abs(other.box.centre[0] - box.centre[0])) <= box.h
     ]
-    return min(beneath, key=lambda other: other.box.y, default=None)
+    return beneath[0] if beneath else None
 
 
 def forget() -> None:
@@ -86,10 +89,15 @@ def _lay_out(frame: Frame) -> list[Line]:
             for damage in merge_near(changed, WIDEST_GAP, _ACCENT):
                 zone, fresh = _examine(frame, damage.grown(WIDEST_GAP, _ACCENT), lines)
                 lines = [line for line in lines if not line.box.overlaps(zone)] + fresh
+        lines = sorted(lines, key=_top)
         # A frame that differs only by its clock would crowd out those that are worth keeping.
         if not alike or min(apart) > _FEW_TILES:
             _recent.append(_Layout(frame.size, tiles, list(map(weakref.ref, frame.tiles)), lines))
     return lines
+
+
+def _top(line: Line) -> int:
+    return line.box.y
 
 
 def _damage(frame: Frame, index: int, before: Tile | None) -> Rect:
@@ -110,11 +118,11 @@ def _examine(frame: Frame, zone: Rect, earlier: Sequence[Line]) -> tuple[Rect, l
         if (wider := reduce(Rect.joined, crossing, zone)) != zone:
             zone = wider
             continue
-        needed = zone.grown(WIDEST_GAP + 4, TALLEST_STROKE).clipped(frame.bounds)
+        needed = zone.grown(WIDEST_GAP + 4, TALLEST_STROKE - _ACCENT).clipped(frame.bounds)
         if window.contains(needed):
             return zone, [line for line in lines if line.box.overlaps(zone)]
-        spare = needed.w // 2 if window.area else _ACCENT
-        window = needed.grown(spare, _ACCENT).clipped(frame.bounds)
+        spare = (needed.w // 2, _ACCENT) if window.area else (_ACCENT, 0)
+        window = needed.grown(*spare).clipped(frame.bounds)
         lines = _lines_in(frame, window)
 
 

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 import numpy.typing as npt
@@ -99,6 +100,7 @@ class _Run:
 
 def line_boxes(pixels: Pixels) -> list[Rect]:
     """A box round each thing that is shaped like a line of text."""
+    _confine_opencv()
     edges = _edges(pixels)
     walls = _take_walls(edges, pixels)
     runs = _blobs(edges)
@@ -119,6 +121,14 @@ def line_boxes(pixels: Pixels) -> list[Rect]:
         # A stray piece of a heading's letter is no line of its own.
         if not any(2 * max(box.w, box.h) < each.h and each.contains(box) for each in headings)
     ]
+
+
+@cache
+def _confine_opencv() -> None:
+    import cv2
+
+    # On pieces this small its own threads cost more than they save, and ours are bounded.
+    cv2.setNumThreads(0)
 
 
 def _edges(pixels: Pixels) -> _Mask:

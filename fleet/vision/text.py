@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -47,6 +48,8 @@ class Reading:
 
 _workers = Workers("text", 4)
 _clock_workers = Workers("clock", 2)
+# Desktops take turns at one row, so that the first one's clock can rule out the next one's.
+_rows = [threading.Lock() for _ in range(61)]
 _letters: Memo[_Letters] = Memo(32, lambda letters: 130 * len(letters))
 _readings: Memo[Reading] = Memo(16, lambda reading: 300 * len(reading.words))
 _matches: Memo[list[Match]] = Memo(4, lambda matches: 300 * len(matches))
@@ -75,10 +78,10 @@ async def find_all_text(frame: Frame, text: str, region: Rect | None = None) -> 
     area, phrase = region or frame.bounds, Phrase(text)
     key = (frame.content_key(), area, phrase.text)
     if (matches := _matches.peek(key)) is None:
-        found = await _gather(frame, area, partial(_matches_in, phrase))
+        found = await _gather(frame, area, lambda _, line: _matches_in(phrase, line))
         first, *others = phrase.text.split()
         if others and not any(_is_in(match.box, area) for match in found):
-            found = await _gather(frame, area, partial(_wrapped_from, frame, phrase, Phrase(first)))
+            found = await _gather(frame, area, partial(_wrapped_from, phrase, Phrase(first)))
         matches = in_reading_order(match for match in found if _is_in(match.box, area))
         _matches.put(key, matches)
     return list(matches)
@@ -107,18 +110,22 @@ def forget() -> None:
     layout.forget()
 
 
-async def _gather(frame: Frame, area: Rect, examine: Callable[[Line], list[T]]) -> list[T]:
+async def _gather(
+    frame: Frame, area: Rect, examine: Callable[[list[Line], Line], list[T]]
+) -> list[T]:
     """Work in short turns, so that a crowded screen starves no other and cancelling is prompt."""
     results: list[T] = []
+    lines: list[Line] = []
     waiting: deque[Line] = deque()
 
     def take_turn() -> None:
         ends = time.monotonic() + _TURN_SECONDS
         while waiting and time.monotonic() < ends:
-            results.extend(examine(waiting.popleft()))
+            results.extend(examine(lines, waiting.popleft()))
 
     def begin() -> None:
-        waiting.extend(line for line in layout.lines_of(frame) if line.box.overlaps(area))
+        lines.extend(layout.lines_of(frame))
+        waiting.extend(line for line in lines if line.box.overlaps(area))
         take_turn()
 
     await _workers.run(begin)
@@ -127,37 +134,40 @@ async def _gather(frame: Frame, area: Rect, examine: Callable[[Line], list[T]]) 
     return results
 
 
-def _read_line(line: Line) -> list[_ReadLine]:
+def _read_line(_: list[Line], line: Line) -> list[_ReadLine]:
     letters = _letters_of(line.strip)
     return [(line, letters)] if letters else []
 
 
 def _matches_in(phrase: Phrase, line: Line) -> list[Match]:
     matches = []
-    for start, end, whole in _spans_in(phrase, line.strip):
+    for start, end, whole in _spans_in(phrase, line):
         letters = _letters_of(line.strip)[start:end]
         matches.append(Match(_box(line, letters), spell(letters), whole))
     return matches
 
 
-def _spans_in(phrase: Phrase, strip: Strip) -> list[Span]:
+def _spans_in(phrase: Phrase, line: Line) -> list[Span]:
+    strip = line.strip
+
     def search() -> list[Span]:
-        if _letters.peek(strip.key) is None and not glyphs.may_hold(strip, phrase):
-            return []
-        return list(phrase.spans(_letters_of(strip)))
+        with _rows[line.box.y % len(_rows)]:
+            if _letters.peek(strip.key) is None and not glyphs.may_hold(strip, phrase):
+                return []
+            return list(phrase.spans(_letters_of(strip)))
 
     return _spans.get((strip.key, phrase.text), search)
 
 
-def _wrapped_from(frame: Frame, phrase: Phrase, first_word: Phrase, line: Line) -> list[Match]:
+def _wrapped_from(phrase: Phrase, first_word: Phrase, lines: list[Line], line: Line) -> list[Match]:
     """The phrase where it begins on this line and runs on into those beneath."""
-    if not _spans_in(first_word, line.strip):
+    if not (layout.line_beneath(lines, line) and _spans_in(first_word, line)):
         return []
     paragraph, letters = [line], list(_letters_of(line.strip))
     own = len(letters)
     owners = [line] * own
     while len(letters) - own < len(phrase.chars):
-        if (below := layout.line_beneath(frame, paragraph[-1])) is None:
+        if (below := layout.line_beneath(lines, paragraph[-1])) is None:
             break
         more = _letters_of(below.strip)
         letters += [first._replace(starts_label=False) for first in more[:1]] + list(more[1:])

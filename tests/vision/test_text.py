@@ -216,3 +216,20 @@ assert asyncio.run(text.find_text(desktop().frame, "Save"))
     command = [sys.executable, "-c", program]
     done = subprocess.run(command, capture_output=True, cwd=pytestconfig.rootpath)
     assert (done.returncode, done.stdout, done.stderr) == (0, b"", b"")
+
+
+async def test_an_icon_does_not_swallow_the_message_beside_it():
+    screen = Screen()
+    screen.pen.regular_polygon((50, 72, 22), 4, 45, "#4a7ab5", "#204060")
+    drawn = screen.write(86, 48, "Is this the right file?")
+    [match] = await find_text(screen.frame, "Is this the right file?")
+    assert match.whole and hugs(match.box, drawn)
+
+
+async def test_radio_buttons_part_their_labels():
+    screen, x = Screen(), 20
+    for label in ("Express", "Standard"):
+        screen.pen.ellipse((x, 51, x + 12, 63), "white", "grey")
+        x = screen.write(x + 20, 50, label).right + 9
+    [match] = await find_text(screen.frame, "Standard")
+    assert match.box.right == pytest.approx(x - 9, abs=2) and match.box.w < 64
