@@ -76,7 +76,6 @@ def down(as_json: bool) -> None:
 def demo(ctx: click.Context, simulated: int | None, out: Path) -> None:
     """Fill in a form on desktops started for the purpose."""
     from fleet.cli.play import play
-
     from fleet.lab.demo import PLAYBOOK, Screenshots, passing_lab
     from fleet.lab.plan import choose
 

@@ -39,6 +39,10 @@ class Pins:
         pins = filter(None, map(_read, self._folder.glob("*.json")))
         return sorted(pins, key=lambda pin: pin.place)
 
+    def of(self, hosts: set[str], places: set[str]) -> list[Pin]:
+        """Those at these places, or met through these hosts."""
+        return [pin for pin in self.all() if pin.place in places or pin.host in hosts]
+
     def forget(self, place: str) -> None:
         self._path(place).unlink(missing_ok=True)
 

@@ -1,0 +1,119 @@
+"""What every action has."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
+
+from pydantic import Field
+
+from fleet.actions.condition import AnyCondition, Condition
+from fleet.actions.model import Declared
+from fleet.actions.paths import Paths
+from fleet.documents.fields import Duration, Text
+from fleet.inventory.host import Capability
+
+if TYPE_CHECKING:
+    from fleet.limb.turn import Turn
+
+
+class Action(Declared):
+    verb: ClassVar[str]
+    short: ClassVar[tuple[str, ...]] = ()
+    """The fields that the short form fills, and the command line takes as arguments."""
+    more_arguments: ClassVar[tuple[str, ...]] = ()
+    """Further fields that the command line takes as arguments."""
+    uses_screen: ClassVar[bool] = False
+    uses_shell: ClassVar[bool] = False
+    is_input: ClassVar[bool] = False
+    """Whether it sends keys or pointer events, which the fence guards."""
+
+    name: Text | None = None
+    """What results call this step."""
+    expect: AnyCondition | None = None
+    """What must be seen afterwards for the action to count as verified."""
+    timeout: Annotated[Duration, Field(gt=0)] = 30.0
+    """How long the action and its `expect` may take, once connected."""
+    settle: Duration = 0.2
+    """How long the screen must be still to count as settled."""
+    fence: bool = True
+    """Whether input is refused when the screen has changed since the last look."""
+
+    @classmethod
+    def from_short(cls, value: Any) -> dict[str, Any]:
+        """The fields that a step's short form stands for."""
+        if len(cls.short) == 1:
+            return {cls.short[0]: value}
+        if cls.short and isinstance(value, list) and len(value) == len(cls.short):
+            return dict(zip(cls.short, value, strict=True))
+        form = f"[{', '.join(cls.short)}] or " if cls.short else ""
+        raise ValueError(f"takes {form}a mapping of settings")
+
+    @property
+    def label(self) -> str:
+        return self.name or f"{self.verb} {self.detail()}".strip()
+
+    @property
+    def changes_machine(self) -> bool:
+        """Whether it needs the lease."""
+        return self.is_input
+
+    @property
+    def is_blind(self) -> bool:
+        """Whether it sends input without first finding its target."""
+        return self.is_input
+
+    @property
+    def opens_screen(self) -> bool:
+        return self.uses_screen or any(each.watches_screen for each in self.conditions())
+
+    def needs(self) -> set[Capability]:
+        """The capabilities for the action itself. Conditions add their own."""
+        return set()
+
+    def detail(self) -> str:
+        """For the step's name and the audit trail. Never text that is typed."""
+        return ""
+
+    def conditions(self) -> Iterator[Condition]:
+        if self.expect:
+            yield from self.expect.leaves()
+
+    def images(self) -> list[str]:
+        return [file for each in self.conditions() if (file := each.image or each.image_gone)]
+
+    def located(self, paths: Paths) -> Self:
+        """The same action, with its paths on the controller checked and made absolute."""
+        if self.expect and self.images():
+            return self.model_copy(update={"expect": self.expect.with_images_located(paths)})
+        return self
+
+    def for_one_of_many(self, host: str) -> Self:
+        """The action for one host of a group, such that hosts do not write the same file."""
+        return self
+
+    def check(self) -> None:
+        """Raise for what is sure to fail on any machine, before one is touched."""
+        if images := self.images():
+            from pathlib import Path
+
+            from fleet.vision.images import check_template
+
+            for image in images:
+                check_template(Path(image))
+
+    @abstractmethod
+    async def perform(self, turn: Turn) -> None:
+        """Do it, and put what there is to report in `turn.data`."""
+
+
+class InputAction(Action):
+    uses_screen = True
+    is_input = True
+
+    generation: int | None = None
+    """The frame that this was planned on; by default, the last one seen."""
+
+    def needs(self) -> set[Capability]:
+        return {Capability.INPUT}

@@ -1,0 +1,96 @@
+"""What `wait` and `expect` wait for."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from fleet.actions.model import Declared, LocalPath, Region, shortened
+from fleet.actions.paths import Paths
+from fleet.documents.fields import Text
+
+Until = Literal["screen-changed", "screen-stable", "connected", "disconnected"]
+Words = Annotated[Text, Field(pattern=r"\S")]
+
+
+def _long_form(value: Any) -> Any:
+    return {"until": value} if isinstance(value, str) else value
+
+
+class Condition(Declared):
+    """Exactly one thing to wait for."""
+
+    KINDS: ClassVar[tuple[str, ...]] = ("text", "text_gone", "image", "image_gone", "until", "any")
+
+    text: Words | None = None
+    """This text is on the screen."""
+    text_gone: Words | None = None
+    """This text is not on the screen."""
+    image: LocalPath | None = None
+    """The picture in this file is on the screen."""
+    image_gone: LocalPath | None = None
+    """The picture in this file is not on the screen."""
+    until: Until | None = None
+    """A state of the screen or the link. Clocks and carets are no change."""
+    any: Annotated[dict[str, AnyCondition], Field(min_length=1)] | None = None
+    """The first of several named conditions to hold. Its name is `data.matched`."""
+    region: Region | None = None
+    """Look only here: x, y, width, height."""
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        if sum(getattr(self, kind) is not None for kind in self.KINDS) != 1:
+            raise ValueError(f"needs exactly one of {', '.join(self.KINDS)}")
+        return self
+
+    @property
+    def kind(self) -> str:
+        return self.until or next(kind for kind in self.KINDS if getattr(self, kind) is not None)
+
+    @property
+    def watches_screen(self) -> bool:
+        return (
+            any(leaf.watches_screen for leaf in self.any.values())
+            if self.any
+            else (
+                self.kind in ("text", "text_gone", "image", "image_gone")
+                or self.kind.startswith("screen-")
+            )
+        )
+
+    def leaves(self) -> Iterator[Condition]:
+        if self.any is None:
+            yield self
+        for each in (self.any or {}).values():
+            yield from each.leaves()
+
+    def wanted(self) -> str:
+        """In words, for names and errors."""
+        if self.any:
+            return " or ".join(each.wanted() for each in self.any.values())
+        if words := self.text or self.text_gone:
+            return f'"{shortened(words)}"' + (" gone" if self.text_gone else "")
+        if file := self.image or self.image_gone:
+            name = file.replace("\\", "/").rpartition("/")[2]
+            return name + (" gone" if self.image_gone else "")
+        return self.kind
+
+    def with_images_located(self, paths: Paths) -> Self:
+        update: dict[str, Any] = {
+            kind: str(paths.to_read(file))
+            for kind in ("image", "image_gone")
+            if (file := getattr(self, kind))
+        }
+        if self.any:
+            update["any"] = {
+                name: each.with_images_located(paths) for name, each in self.any.items()
+            }
+        return self.model_copy(update=update) if update else self
+
+
+AnyCondition = Annotated[
+    Condition, BeforeValidator(_long_form, json_schema_input_type=Until | Condition)
+]
+"""A condition, or the name of one that needs no more."""

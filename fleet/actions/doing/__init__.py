@@ -1,0 +1,1 @@
+"""How actions are carried out. Kept apart from their declarations, which must load quickly."""

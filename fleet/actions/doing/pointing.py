@@ -1,0 +1,131 @@
+"""Aiming a pointer gesture, and making it."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from fleet.actions.doing import sight
+from fleet.actions.doing.watching import next_frame
+from fleet.errors import Code, FleetError
+from fleet.limb import fence
+from fleet.limb.turn import Turn
+from fleet.screen import Frame, Rect
+from fleet.transport.inputs import Button, ButtonName, Input, Key, Move, Wheel
+from fleet.transport.keys import key_named
+
+if TYPE_CHECKING:
+    from fleet.actions.click import Click
+    from fleet.vision.match import Match
+
+# Toolkits start a drag only after seeing the pointer travel with the button down.
+_DRAG_MOVES = 10
+_DRAG_PAUSE = 0.02
+
+
+async def perform(click: Click, turn: Turn) -> None:
+    await turn.desktop()
+    if click.x is not None and click.y is not None:
+        seen = turn.grip.planned_on(click.generation) if click.fence else turn.frame()
+        await _gesture(click, turn, seen, Rect(click.x, click.y, 0, 0))
+        return
+    while True:
+        frame, match = await _sought(click, turn)
+        turn.data["box"] = list(match.box)
+        try:
+            await _gesture(click, turn, frame, match.box)
+        except FleetError as error:
+            if error.code not in fence.FENCE_CODES or turn.sent or turn.remaining <= 0:
+                raise
+        else:
+            return
+
+
+async def _sought(click: Click, turn: Turn) -> tuple[Frame, Match]:
+    while True:
+        frame = turn.frame()
+        matches = await sight.find(turn, frame, click.text, click.image, click.region)
+        index = click.index or 0
+        if len(matches) > 1 and click.index is None:
+            places = ", ".join(f"{x},{y}" for x, y in (each.box.centre for each in matches[:10]))
+            raise FleetError(
+                Code.AMBIGUOUS,
+                f"{click.detail()} is on the screen {len(matches)} times: at {places}",
+                data={"matches": [_described(each) for each in matches]},
+            )
+        if -len(matches) <= index < len(matches):
+            return frame, matches[index]
+        if not await next_frame(turn, frame):
+            break
+    if matches:
+        message = f"{click.detail()} has {len(matches)} matches, so none has index {index}"
+        data = {"matches": [_described(each) for each in matches]}
+        raise FleetError(Code.NOT_FOUND, message, "`index` counts from 0.", data=data)
+    sentence, data = await sight.nearest(turn, frame, click.text, click.region)
+    message = f"{click.detail()} was not on the screen within {click.timeout:g} s{sentence}"
+    raise FleetError(Code.NOT_FOUND, message, data=data)
+
+
+def _described(match: Match) -> dict[str, object]:
+    x, y = match.box.centre
+    return {"x": x, "y": y, "box": list(match.box), "text": match.text}
+
+
+async def _gesture(click: Click, turn: Turn, seen: Frame, target: Rect) -> None:
+    start = target.centre[0] + click.offset[0], target.centre[1] + click.offset[1]
+    points = [start, click.to] if click.to else [start]
+    fence.check_geometry(seen, turn.frame())
+    for x, y in points:
+        if not (0 <= x < seen.width and 0 <= y < seen.height):
+            size = f"{seen.width}x{seen.height}"
+            raise FleetError(Code.OUT_OF_BOUNDS, f"{x},{y} is outside the {size} screen")
+    first, *rest = writes = _writes(click, *start)
+    desktop = await turn.desktop()
+    turn.warn(desktop.check([each for write in writes for each in write]))
+    areas = [fence.target_area(*point) for point in points] + ([target] if target.area else [])
+    await turn.commit()
+    if click.fence:
+        await _send_fenced(turn, first, seen, areas)
+    else:
+        turn.send(first)
+    turn.data.update(x=start[0], y=start[1])
+    turn.aimed_at = areas
+    for write in rest:
+        await turn.sleep(_DRAG_PAUSE)
+        turn.send(write, lambda: fence.check_geometry(seen, turn.frame()))
+    await turn.confirm()
+
+
+async def _send_fenced(turn: Turn, inputs: list[Input], seen: Frame, areas: list[Rect]) -> None:
+    """A gesture is checked once, before its move, since hovering repaints."""
+    try:
+        turn.send(inputs, lambda: fence.check(turn.screen, seen, areas))
+    except FleetError as error:
+        if error.code is not Code.SCREEN_CHANGED:
+            raise
+        near = fence.changes_at(turn.screen, seen, areas)
+        clocks = await sight.clocks_among(turn, seen, turn.frame(), near)
+        if not clocks:
+            raise
+        turn.send(inputs, lambda: fence.check(turn.screen, seen, areas, clocks))
+
+
+def _writes(click: Click, x: int, y: int) -> list[list[Input]]:
+    """The gesture as writes. Only a drag has several, so only there can anything stay held."""
+    modifiers = [key_named(name) for name in click.modifiers]
+    opening: list[Input] = [Move(x, y), *(Key(name, True) for name in modifiers)]
+    closing: list[Input] = [Key(name, False) for name in reversed(modifiers)]
+    button: ButtonName = click.action if click.action in ("right", "middle") else click.button
+    down, up = Button(button, True), Button(button, False)
+    if click.to:
+        dx, dy = click.to[0] - x, click.to[1] - y
+        steps = range(1, _DRAG_MOVES + 1)
+        moves: list[list[Input]] = [
+            [Move(x + dx * n // _DRAG_MOVES, y + dy * n // _DRAG_MOVES)] for n in steps
+        ]
+        return [[*opening, down], *moves, [up, *closing]]
+    once: list[Input] = {
+        "move": list[Input](),
+        "scroll": list[Input]([Wheel(click.direction)]),
+        "double": list[Input]([down, up, down, up]),
+    }.get(click.action, [down, up])
+    return [opening + once * click.clicks + closing]

@@ -1,0 +1,117 @@
+"""Sending keys a few at a time, with the lease and the fence checked before each write."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial
+from typing import TYPE_CHECKING
+
+import anyio
+
+from fleet.errors import Code, FleetError
+from fleet.limb import fence
+from fleet.limb.turn import Turn
+from fleet.transport.inputs import Character, Input, Key
+
+if TYPE_CHECKING:
+    from fleet.actions.base import InputAction
+    from fleet.actions.keyboard import Type
+
+# Unthrottled, at most this many characters are on their way when the screen changes.
+_BURST = 24
+# As fast as a desktop program keeps up with. Any faster only queues keys beyond the fence.
+_FASTEST = 2000.0
+_CHORD_PAUSE = 0.05
+
+
+async def type_text(action: Type, turn: Turn, text: str) -> None:
+    await turn.desktop()
+    if action.paste:
+        _check_look(action, turn)
+        await offer_clipboard(turn, text)
+        await press(action, turn, [["Control_L", "v"]])
+        turn.data["characters"] = len(text)
+        return
+    characters = [Character(each) for each in text.replace("\r\n", "\n").replace("\r", "\n")]
+    wpm = action.wpm or turn.host.wpm
+    rate = min(wpm * 5 / 60, _FASTEST) if wpm else _FASTEST
+    burst = max(1, round(_BURST * rate / _FASTEST))
+    if "timeout" not in action.model_fields_set:
+        turn.allow_more(len(characters) / rate * 2)
+    writes = [characters[at : at + burst] for at in range(0, len(characters), burst)]
+    progress = _Progress()
+    try:
+        await _send_all(action, turn, writes, burst / rate, progress)
+    except FleetError as error:
+        if action.secret is not None and error.code is Code.NOT_EXPRESSIBLE:
+            raise FleetError(
+                error.code, "the secret has a character that cannot be typed"
+            ) from None
+        if progress.inputs and action.secret is None:
+            message = f"{error.message}; {progress.inputs} of {len(characters)} characters went"
+            raise FleetError(error.code, message, error.hint, data=error.data) from None
+        raise
+    finally:
+        if action.secret is None:
+            turn.data["characters"] = progress.inputs
+        elif turn.data.pop("warnings", None):
+            turn.warn(["the secret has characters that this server may not type dependably"])
+
+
+async def press(action: InputAction, turn: Turn, chords: list[list[str]]) -> None:
+    writes: list[list[Input]] = [
+        [*(Key(name, True) for name in chord), *(Key(name, False) for name in reversed(chord))]
+        for chord in chords
+    ]
+    await _send_all(action, turn, writes, _CHORD_PAUSE, _Progress())
+
+
+async def offer_clipboard(turn: Turn, text: str) -> None:
+    desktop = await turn.desktop()
+    await turn.commit()
+    before = turn.sent, turn.in_doubt
+    turn.sending()
+    try:
+        await desktop.offer_clipboard(text)
+    except FleetError as error:
+        if error.code is Code.NOT_EXPRESSIBLE:
+            turn.sent, turn.in_doubt = before
+        raise
+    await turn.confirm()
+
+
+class _Progress:
+    inputs = 0
+
+
+async def _send_all(
+    action: InputAction,
+    turn: Turn,
+    writes: Sequence[Sequence[Input]],
+    interval: float,
+    progress: _Progress,
+) -> None:
+    desktop = await turn.desktop()
+    turn.warn(desktop.check([each for write in writes for each in write]))
+    if not writes:
+        return
+    await turn.commit()
+    during = fence.TypingFence(turn.screen, turn.frame())
+    due = anyio.current_time()
+    for number, write in enumerate(writes):
+        if number == 0:
+            turn.send(write, partial(_check_look, action, turn))
+        else:
+            await turn.sleep(due - anyio.current_time())
+            if turn.remaining <= 0:
+                raise FleetError(Code.TIMEOUT, f"typing took more than {action.timeout:g} s")
+            turn.send(write, partial(during.check, progress.inputs) if action.fence else None)
+        progress.inputs += len(write)
+        # Keeps the pace on average, but never makes up for a stall in one rush.
+        due = max(due + interval, anyio.current_time())
+        await turn.confirm()
+
+
+def _check_look(action: InputAction, turn: Turn) -> None:
+    if action.fence:
+        fence.check(turn.screen, turn.grip.planned_on(action.generation))

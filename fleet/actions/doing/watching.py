@@ -1,0 +1,146 @@
+"""Waiting for a condition, or for the screen to settle."""
+
+from __future__ import annotations
+
+import time
+from typing import Self
+
+from fleet.actions.condition import Condition
+from fleet.actions.doing import sight
+from fleet.actions.doing.checks import Check, Sighting, check_for
+from fleet.actions.model import area_of
+from fleet.errors import Code, FleetError
+from fleet.limb.turn import Turn
+from fleet.screen import Frame
+
+FIRST_CHANGE_SECONDS = 0.5
+# A screen that never rests, with a video on it, must not hold up every step until its timeout.
+_LONGEST_SETTLING = 5.0
+
+
+class Watch:
+    """A condition, from before an action's input until it holds or the deadline passes."""
+
+    def __init__(self, turn: Turn, condition: Condition, checks: list[tuple[str | None, Check]]):
+        self._turn = turn
+        self._condition = condition
+        self._checks = checks
+
+    @classmethod
+    async def begin(cls, turn: Turn, condition: Condition, settle: float) -> Self:
+        if condition.watches_screen:
+            await turn.desktop()
+            area_of(condition.region, turn.frame())
+            turn.track_repaints()
+        checks = [(name, check_for(turn, leaf, settle)) for name, leaf in _named(condition)]
+        for _, check in checks:
+            await check.prepare()
+        return cls(turn, condition, checks)
+
+    @property
+    def survives_loss(self) -> bool:
+        """Whether a link that breaks is something that it waits for, or waits out."""
+        return any(check.survives_loss for _, check in self._checks)
+
+    async def wait(self) -> None:
+        turn = self._turn
+        while True:
+            last_round = turn.remaining <= 0
+            generation = turn.screen.frame.generation if turn.limb.desktop else 0
+            for name, check in self._checks:
+                if sighting := await self._tried(check):
+                    self._conclude(name, sighting)
+                    return
+            if last_round:
+                raise await self._never()
+            if self._condition.watches_screen and await _handled_interruption(turn):
+                continue
+            if not turn.limb.desktop or turn.screen.frame.generation == generation:
+                await turn.pause(min(turn.remaining, *(each.patience for _, each in self._checks)))
+
+    async def _tried(self, check: Check) -> Sighting | None:
+        try:
+            return await check.holds()
+        except FleetError as error:
+            if error.code is Code.LIMB_GONE and self.survives_loss:
+                return None
+            raise
+
+    def _conclude(self, name: str | None, sighting: Sighting) -> None:
+        turn = self._turn
+        turn.verified = sighting.proves
+        turn.seen_at = sighting.frame.received if sighting.frame else time.monotonic()
+        turn.data.update(sighting.data)
+        if name is not None:
+            turn.data["matched"] = name
+        if sighting.frame and not turn.caller.agent:
+            turn.grip.saw(sighting.frame)
+            turn.data["generation"] = sighting.frame.generation
+
+    async def _never(self) -> FleetError:
+        turn, condition = self._turn, self._condition
+        reasons = [reason for _, check in self._checks if (reason := check.why_not)]
+        sentence, data = f": {reasons[0]}" if reasons else "", dict[str, object]()
+        if condition.text and not reasons:
+            frame = turn.screen.frame
+            sentence, data = await sight.nearest(turn, frame, condition.text, condition.region)
+        message = f"{condition.wanted()} was not seen within {turn.timeout:g} s{sentence}"
+        return FleetError(Code.TIMEOUT, message, data=data)
+
+
+async def holds_now(turn: Turn, condition: Condition) -> bool:
+    """Judge a condition once. If it holds, that is a look."""
+    await turn.desktop()
+    for _, leaf in _named(condition):
+        if sighting := await check_for(turn, leaf, 0.0).holds():
+            turn.grip.saw(sighting.frame or turn.frame())
+            return True
+    return False
+
+
+def _named(condition: Condition) -> list[tuple[str | None, Condition]]:
+    if condition.any is None:
+        return [(None, condition)]
+    return [
+        (name, leaf if leaf.region else leaf.model_copy(update={"region": condition.region}))
+        for name, each in condition.any.items()
+        for leaf in each.leaves()
+    ]
+
+
+async def _handled_interruption(turn: Turn) -> bool:
+    if turn.occasion.on_waiting is None or not turn.desktop_channel.link:
+        return False
+    with turn.unhurried():
+        handled = await turn.occasion.on_waiting()
+    if handled and turn.repaints:
+        turn.repaints.forget_passing()
+    return handled
+
+
+async def next_frame(turn: Turn, after: Frame) -> bool:
+    """Wait for a frame other than `after`. False if the deadline comes first."""
+    if turn.remaining <= 0:
+        return False
+    await _handled_interruption(turn)
+    while turn.frame() is after:
+        if turn.remaining <= 0:
+            return False
+        await turn.pause(turn.remaining)
+    return True
+
+
+async def settled(turn: Turn, since: Frame, quiet: float) -> Frame:
+    """The screen once it has reacted to input and come to rest, clocks and carets aside."""
+    now = time.monotonic()
+    give_up = now + min(max(turn.remaining, 0.0), _LONGEST_SETTLING + quiet)
+    rest_at = now + FIRST_CHANGE_SECONDS if quiet else now
+    while True:
+        frame = turn.frame()
+        now = time.monotonic()
+        if frame is not since and (frame.epoch != since.epoch or turn.screen.news(since, frame)):
+            rest_at = now + quiet
+        since = frame
+        if now >= min(rest_at, give_up):
+            return frame
+        await turn.pause(min(rest_at, give_up) - now)

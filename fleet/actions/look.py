@@ -1,0 +1,97 @@
+"""Taking a picture of the screen, and reading it."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Self
+
+from pydantic import Field
+
+from fleet.actions.base import Action
+from fleet.actions.model import LocalPath, Region, area_of
+from fleet.actions.paths import Paths, safe_name, write_file
+from fleet.inventory.host import Capability
+
+if TYPE_CHECKING:
+    from fleet.limb.turn import Turn
+    from fleet.screen import Frame
+
+
+class _Look(Action):
+    uses_screen = True
+
+    region: Region | None = None
+    """Only this part: x, y, width, height."""
+
+    def needs(self) -> set[Capability]:
+        return {Capability.LOOK}
+
+    async def _look(self, turn: Turn) -> Frame:
+        await turn.desktop()
+        frame = turn.frame()
+        area_of(self.region, frame)
+        turn.grip.saw(frame)
+        turn.data.update(generation=frame.generation, size=list(frame.size))
+        return frame
+
+
+class Screen(_Look):
+    """Look at the screen, and save it as a PNG."""
+
+    verb = "screen"
+    short = ("out",)
+
+    out: LocalPath | None = None
+    """A .png file, or a folder in which the file is named after the host."""
+    scale: Annotated[float, Field(gt=0, le=4)] = 1.0
+    """The picture's size, as a fraction of the screen's."""
+
+    @property
+    def _names_a_file(self) -> bool:
+        return self.out is not None and self.out.lower().endswith(".png")
+
+    def located(self, paths: Paths) -> Self:
+        located = super().located(paths)
+        if self.out is None:
+            return located
+        return located.model_copy(update={"out": str(paths.to_write(self.out))})
+
+    def for_one_of_many(self, host: str) -> Self:
+        if self.out is None or not self._names_a_file:
+            return self
+        return self.model_copy(update={"out": f"{self.out[:-4]}-{safe_name(host)}.png"})
+
+    async def perform(self, turn: Turn) -> None:
+        frame = await self._look(turn)
+        if self.out is None:
+            return
+        import anyio
+
+        from fleet.vision.png import png
+
+        path = Path(self.out) / ("" if self._names_a_file else f"{safe_name(turn.host.name)}.png")
+        with turn.unhurried():
+            picture = await png(frame, area_of(self.region, frame), self.scale)
+            await anyio.to_thread.run_sync(write_file, path, picture)
+        turn.data["path"] = str(path)
+
+
+class Read(_Look):
+    """Read the text on the screen.
+
+    Gives `data.text`, and `data.words` with their boxes.
+    """
+
+    verb = "read"
+
+    async def perform(self, turn: Turn) -> None:
+        from fleet.vision.text import read
+
+        frame = await self._look(turn)
+        with turn.unhurried():
+            reading = await read(frame, area_of(self.region, frame))
+        turn.data["text"] = reading.text
+        turn.data["words"] = [
+            {"text": word.text, "box": list(word.box), "confidence": round(word.confidence, 2)}
+            for word in reading.words
+        ]

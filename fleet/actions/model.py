@@ -1,0 +1,66 @@
+"""The kind of model that actions and conditions are, and the field types that they share."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Annotated, Any
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+
+from fleet.errors import Code, FleetError
+
+if TYPE_CHECKING:
+    from fleet.screen import Frame, Rect
+
+
+class Declared(BaseModel):
+    model_config = ConfigDict(
+        frozen=True,
+        extra="forbid",
+        use_attribute_docstrings=True,
+        validate_by_name=True,
+        serialize_by_alias=True,
+        hide_input_in_errors=True,
+        allow_inf_nan=False,
+        defer_build=True,
+    )
+
+
+def _numbers(value: Any) -> Any:
+    """Also takes `10,20`, as on a command line, and `{x, y, w, h}`, as from an agent."""
+    if isinstance(value, str):
+        return value.strip("[]() ").replace(",", " ").split()
+    if isinstance(value, dict) and value.keys() == set("xywh"):
+        return [value[name] for name in "xywh"]
+    return value
+
+
+def _path(value: Any) -> Any:
+    return str(value) if hasattr(value, "__fspath__") or isinstance(value, int) else value
+
+
+_Side = Annotated[int, Field(gt=0)]
+Point = Annotated[tuple[int, int], BeforeValidator(_numbers)]
+Region = Annotated[tuple[int, int, _Side, _Side], BeforeValidator(_numbers)]
+LocalPath = Annotated[str, Field(min_length=1), BeforeValidator(_path)]
+"""A path on the controller."""
+
+
+def area_of(region: tuple[int, int, int, int] | None, frame: Frame) -> Rect | None:
+    """The part of a region that is on the screen."""
+    from fleet.screen import Rect
+
+    if region is None:
+        return None
+    area = Rect(*region).clipped(frame.bounds)
+    if not area.area:
+        size = f"{frame.width}x{frame.height}"
+        raise FleetError(Code.OUT_OF_BOUNDS, f"the region {list(region)} is off the {size} screen")
+    return area
+
+
+def shortened(text: str, limit: int = 60) -> str:
+    """One line, for a step's name. Scrubbed first, so that no half of a secret is left."""
+    from fleet.redact import scrub
+
+    line = " ".join(scrub(text).split())
+    return line if len(line) <= limit else line[: limit - 1] + "…"

@@ -1,0 +1,51 @@
+"""Waiting."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any, Self
+
+from fleet.actions.base import Action
+from fleet.actions.condition import Condition
+from fleet.actions.paths import Paths
+from fleet.documents.fields import Duration
+
+if TYPE_CHECKING:
+    from fleet.limb.turn import Turn
+
+
+class Wait(Action, Condition):
+    """Wait for a condition, or for a length of time."""
+
+    verb = "wait"
+    short = ("duration",)
+    KINDS = (*Condition.KINDS, "duration")
+
+    duration: Duration | None = None
+    """Only let this much time pass. It does not count as a look."""
+
+    @classmethod
+    def from_short(cls, value: Any) -> dict[str, Any]:
+        named = isinstance(value, str) and value[:1].isalpha()
+        return {"until" if named else "duration": value}
+
+    def detail(self) -> str:
+        return self.wanted() if self.duration is None else f"{self.duration:g}s"
+
+    def conditions(self) -> Iterator[Condition]:
+        if self.duration is None:
+            yield from self.leaves()
+        yield from super().conditions()
+
+    def located(self, paths: Paths) -> Self:
+        return super().located(paths).with_images_located(paths)
+
+    async def perform(self, turn: Turn) -> None:
+        from fleet.actions.doing.watching import Watch
+
+        if self.duration is not None:
+            turn.allow_more(self.duration)
+            await turn.sleep(self.duration)
+            return
+        watch = await Watch.begin(turn, self, self.settle)
+        await watch.wait()

@@ -1,0 +1,303 @@
+"""`Fleet`: the one door, for Python users and for every other surface."""
+
+from __future__ import annotations
+
+import math
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+import anyio
+
+from fleet.actions import Action, Screen, Type
+from fleet.actions.link import Open
+from fleet.actions.paths import Paths
+from fleet.documents.fields import parse_duration
+from fleet.errors import FleetError, bad_request
+from fleet.events import Listener
+from fleet.inventory.host import Host
+from fleet.inventory.inventory import Inventory
+from fleet.inventory.loading import load_inventory
+from fleet.inventory.references import to_ref
+from fleet.limb.caller import Caller
+from fleet.limb.grip import Grip
+from fleet.results import RunResult
+from fleet.scheduler.broadcast import broadcast
+from fleet.scheduler.engine import Engine
+from fleet.scheduler.fanout import DEFAULT_CONCURRENCY
+from fleet.scheduler.run import Run
+from fleet.store.home import state_folder
+
+if TYPE_CHECKING:
+    from fleet.playbook.model import Playbook
+    from fleet.playbook.plan import Plan
+    from fleet.screen import Frame
+    from fleet.vision.looks import Look
+
+PathLike = str | os.PathLike[str]
+
+
+class Fleet:
+    """An inventory, and the limbs that are open to its machines. Use it with `async with`.
+
+    `inventory` is what `-i` takes, or a list of those. `home` is the state folder, and
+    `workdir` is where relative paths start. `on_event` hears each run's progress.
+    """
+
+    def __init__(
+        self,
+        inventory: PathLike | Sequence[PathLike] | Inventory | None = None,
+        *,
+        home: PathLike | None = None,
+        workdir: PathLike | None = None,
+        on_event: Listener | None = None,
+        caller: Caller | None = None,
+    ) -> None:
+        self.paths = Paths(Path(workdir or Path.cwd()).absolute())
+        if not isinstance(inventory, Inventory):
+            one = isinstance(inventory, str | os.PathLike)
+            sources: Any = [inventory] if one else inventory or []
+            inventory = load_inventory([os.fspath(each) for each in sources], self.paths.workdir)
+        self.inventory = inventory
+        self.caller = caller or Caller()
+        self._home = home
+        self._on_event = on_event
+        self._engine: Engine | None = None
+        self._exit = ExitStack()
+
+    async def __aenter__(self) -> Self:
+        self._engine = Engine(state_folder(self._home))
+        if self._on_event:
+            self._exit.enter_context(self._engine.events.listening(self._on_event))
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        with self._exit:
+            await self.engine.aclose()
+        self._engine = None
+
+    @property
+    def engine(self) -> Engine:
+        if self._engine is None:
+            raise bad_request("this Fleet is not open.", "Use it as `async with Fleet(...) as f:`.")
+        return self._engine
+
+    def view(
+        self, caller: Caller, inventory: Inventory | None = None, paths: Paths | None = None
+    ) -> Fleet:
+        """The same limbs and state, for another caller. It is open for as long as this one is."""
+        view = Fleet(inventory or self.inventory, caller=caller)
+        view.paths, view._engine = paths or self.paths, self.engine
+        return view
+
+    def hosts(self, pattern: str = "all") -> list[Host]:
+        return self.inventory.select(pattern)
+
+    async def open(self, pattern: str, *, concurrency: int = DEFAULT_CONCURRENCY) -> Group:
+        """Connect to the hosts and keep them open. `Group.opened` says how that went for each."""
+        return await self.open_hosts(self.hosts(pattern), pattern, concurrency=concurrency)
+
+    async def open_hosts(
+        self, hosts: Sequence[Host], pattern: str, *, concurrency: int = DEFAULT_CONCURRENCY
+    ) -> Group:
+        group = Group(self, hosts, pattern)
+        try:
+            await self._learn_secrets(hosts)
+            group.opened = await self.perform(hosts, Open(), pattern, concurrency=concurrency)
+        except BaseException:
+            await group.close()
+            raise
+        return group
+
+    async def do(
+        self,
+        pattern: str,
+        action: Action,
+        *,
+        concurrency: int = DEFAULT_CONCURRENCY,
+        connect_within: float = math.inf,
+    ) -> RunResult:
+        """One action on each host, over a connection made for it unless one is open."""
+        hosts = self.hosts(pattern)
+        await self._learn_secrets(hosts)
+        return await self.perform(
+            hosts, action, pattern, concurrency=concurrency, connect_within=connect_within
+        )
+
+    async def perform(
+        self,
+        hosts: Sequence[Host],
+        action: Action,
+        pattern: str,
+        *,
+        concurrency: int | None = None,
+        connect_within: float = math.inf,
+        on_ok: Callable[[Grip], None] | None = None,
+    ) -> RunResult:
+        """`do`, for hosts already chosen, and by default on all of them at once."""
+        action = action.located(self.paths)
+        action.check()
+        return await broadcast(
+            self.engine,
+            self.caller,
+            hosts,
+            action,
+            pattern=pattern,
+            concurrency=_checked(concurrency) if concurrency is not None else max(1, len(hosts)),
+            connect_within=connect_within,
+            on_ok=on_ok,
+        )
+
+    async def looks(
+        self,
+        pattern: str,
+        *,
+        concurrency: int = DEFAULT_CONCURRENCY,
+        connect_within: float = math.inf,
+    ) -> tuple[list[Look], RunResult]:
+        """The hosts' screens sorted into sets that look alike, odd ones first, and the run."""
+        from fleet.vision.looks import sort_looks
+
+        hosts, frames = self.hosts(pattern), dict[str, "Frame"]()
+
+        def keep(grip: Grip) -> None:
+            if grip.look:
+                frames[grip.host.name] = grip.look
+
+        run = await self.perform(
+            hosts, Screen(), pattern, concurrency=concurrency, connect_within=connect_within,
+            on_ok=keep,
+        )  # fmt: skip
+        return await sort_looks({name: frames[name] for name in run.hosts if name in frames}), run
+
+    async def play(
+        self,
+        playbook: PathLike | Playbook,
+        *,
+        limit: str | None = None,
+        vars: Mapping[str, Any] | None = None,
+        check: bool = False,
+        concurrency: int = DEFAULT_CONCURRENCY,
+        deadline: float | str | None = None,
+        timeout: float | str | None = None,
+        resume: str | None = None,
+        failed: str | None = None,
+        on_start: Callable[[Run], None] | None = None,
+    ) -> RunResult:
+        """Run a playbook. Raises only for bad input, before any machine is touched."""
+        from fleet.playbook import play
+
+        if sum(map(bool, (check, resume, failed))) > 1:
+            raise bad_request("--check, --resume and --failed exclude each other.")
+        plan, hosts, pattern = self.plan(playbook, limit=limit, vars=vars)
+        if timeout is not None:
+            plan = replace(plan, timeout=parse_duration(timeout))
+        plan.refuse_if_hopeless(hosts)
+        seconds = None if deadline is None else parse_duration(deadline)
+        options = play.Options(_checked(concurrency), seconds, on_start)
+        await self.engine.journal.ready()
+        await self._learn_secrets(hosts, plan)
+        if earlier := resume or failed:
+            start = play.play_resumed if resume else play.play_failed
+            by_name = {host.name: host for host in hosts}
+            return await start(self.engine, self.caller, plan, by_name, earlier, options)
+        begin = play.check if check else play.play
+        return await begin(self.engine, self.caller, plan, hosts, pattern, options)
+
+    def plan(
+        self,
+        playbook: PathLike | Playbook,
+        *,
+        limit: str | None = None,
+        vars: Mapping[str, Any] | None = None,
+    ) -> tuple[Plan, list[Host], str]:
+        """A playbook made ready, the hosts that it would run on, and their pattern."""
+        from fleet.playbook.parse import load_playbook, placed
+        from fleet.playbook.plan import Plan
+
+        if isinstance(playbook, str | os.PathLike):
+            playbook = load_playbook(os.fspath(playbook), self.paths)
+        plan = Plan.of(playbook, vars or {}, self.paths)
+        with placed(playbook.place):
+            if not (pattern := plan.pattern or limit):
+                raise bad_request("the playbook has no `hosts`.", "Add it, or give --limit.")
+            hosts = self.hosts(pattern)
+        if limit and limit != pattern:
+            chosen = {host.name for host in self.hosts(limit)}
+            if not (hosts := [host for host in hosts if host.name in chosen]):
+                raise bad_request(f"--limit {limit!r} leaves none of the hosts in {pattern!r}.")
+        return plan, hosts, pattern
+
+    def stop(self, reason: str = "the run was stopped") -> None:
+        """Stop this caller's runs. Each returns its result, with what was in flight `unknown`."""
+        for run in list(self.engine.runs.values()):
+            if run.caller is self.caller:
+                run.stop(reason)
+
+    async def _learn_secrets(self, hosts: Iterable[Host], plan: Plan | None = None) -> None:
+        """Read the secrets that cost nothing, so that they are masked before their first use."""
+        references = {
+            reference
+            for host in hosts
+            for endpoint in filter(None, (host.endpoint, host.ssh))
+            for reference in (endpoint.password, endpoint.passphrase)
+        }
+        for step in plan.playbook.every_step() if plan and not self.caller.agent else ():
+            if isinstance(step.fixed, Type) and isinstance(step.fixed.secret, dict):
+                references.add(to_ref(step.fixed.secret, step.folder))
+        for reference in references:
+            if reference and reference.source in ("env", "file", "literal"):
+                with suppress(FleetError):  # The host that needs it will say so.
+                    await self.caller.secrets.resolve(reference)
+
+
+class Group:
+    """Hosts that are held open. Their leases, once taken, last until it closes."""
+
+    opened: RunResult
+    """How connecting went. A host that failed stays a member, and is tried again on each use."""
+
+    def __init__(self, fleet: Fleet, hosts: Sequence[Host], pattern: str) -> None:
+        self._fleet = fleet
+        self._pattern = pattern
+        self._grips = {host.name: fleet.engine.limbs.grip(host, fleet.caller) for host in hosts}
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self.close()
+
+    def __len__(self) -> int:
+        return len(self._grips)
+
+    @property
+    def members(self) -> list[str]:
+        return list(self._grips)
+
+    async def do(self, action: Action, *, members: Iterable[str] | None = None) -> RunResult:
+        """Perform an action on every member at once, or on those named."""
+        names = self.members if members is None else list(dict.fromkeys(members))
+        if not self._grips:
+            raise bad_request("this group is closed.", "Open it again.")
+        if strangers := [name for name in names if name not in self._grips]:
+            raise bad_request(f"{strangers[0]!r} is not a member of this group.")
+        hosts = [self._grips[name].host for name in names]
+        return await self._fleet.perform(hosts, action, self._pattern)
+
+    async def close(self) -> None:
+        grips, self._grips = self._grips, {}
+        with anyio.CancelScope(shield=True):
+            async with anyio.create_task_group() as closing:
+                for grip in grips.values():
+                    if grip.users:  # Or the Fleet has closed it already.
+                        closing.start_soon(self._fleet.engine.limbs.let_go, grip)
+
+
+def _checked(concurrency: int) -> int:
+    if concurrency < 1:
+        raise bad_request("the concurrency must be at least 1.")
+    return concurrency

@@ -1,0 +1,112 @@
+"""The command line: arguments become a call, and its result becomes output."""
+
+from __future__ import annotations
+
+import importlib
+import os
+import sys
+from typing import Any
+
+import click
+
+from fleet.errors import Code, FleetError
+from fleet.redact import printable, scrub
+
+# Each section of --help, with the module in this package that has each of its commands.
+_SECTIONS = {
+    "Playbooks": {"play": "play", "check": "documents", "runs": "state", "schema": "documents"},
+    "Hosts": {
+        "hosts": "documents",
+        "looks": "survey",
+        "doctor": "survey",
+        "control": "control",
+        "trust": "state",
+        "auth": "state",
+    },
+    "Trying it out": {"demo": "lab", "lab": "lab"},
+}
+_MODULES = {name: module for section in _SECTIONS.values() for name, module in section.items()}
+
+
+class _Commands(click.Group):
+    """Loads a command only when it is asked for."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        from fleet.actions import ACTIONS
+
+        return [*_MODULES, *ACTIONS]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name in _MODULES:
+            module = importlib.import_module(f"fleet.cli.{_MODULES[cmd_name]}")
+            command: click.Command = getattr(module, cmd_name)
+            return command
+        from fleet.cli.verbs import verb
+
+        return verb(cmd_name)
+
+    def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
+        if not args[0].startswith("-") and self.get_command(ctx, args[0]) is None:
+            from fleet.errors import did_you_mean
+
+            ctx.fail(
+                f"No such command {args[0]!r}.{did_you_mean(args[0], self.list_commands(ctx))}"
+            )
+        return super().resolve_command(ctx, args)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        from fleet.actions import ACTIONS
+
+        def summary(name: str) -> str:
+            command = None if name in ACTIONS else self.get_command(ctx, name)
+            text = (command.help if command else ACTIONS[name].__doc__) or ""
+            return text.strip().partition("\n")[0]
+
+        first, *rest = _SECTIONS.items()
+        for title, names in (
+            first,
+            ("One action on many hosts", dict.fromkeys(ACTIONS, "")),
+            *rest,
+        ):
+            with formatter.section(title):
+                formatter.write_dl([(name, summary(name)) for name in names])
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="fleet-orchestrator", prog_name="fleet")
+def fleet() -> None:
+    """Run one task on many machines over VNC, RDP and SSH, with nothing installed on them."""
+
+
+def main() -> None:
+    """Exit status: 0 every host ok, 1 some host not ok, 2 bad input, 130 interrupted."""
+    for stream in (sys.stdout, sys.stderr):
+        if reconfigure := getattr(stream, "reconfigure", None):
+            reconfigure(errors="backslashreplace")
+    try:
+        status = fleet.main(prog_name="fleet", standalone_mode=False)
+    except click.ClickException as error:
+        error.show()
+        status = 2
+    except (click.Abort, KeyboardInterrupt):
+        status = 130
+    except FleetError as error:
+        status = _refuse(error)
+    except Exception as error:
+        if os.environ.get("FLEET_DEBUG"):
+            raise
+        if isinstance(error, OSError) and error.filename:
+            status = _refuse(FleetError(Code.BAD_REQUEST, f"{error.filename}: {error.strerror}"))
+        else:
+            _refuse(FleetError(Code.INTERNAL, f"{type(error).__name__}: {error}"))
+            status = 1
+    sys.exit(status if isinstance(status, int) else 0)
+
+
+def _refuse(error: FleetError) -> int:
+    click.echo(printable(scrub(f"{error.message}\n{error.hint}")), err=True)
+    if "--json" in sys.argv:
+        from fleet.cli.options import print_json
+
+        print_json({"error": {"code": error.code, "message": error.message, "hint": error.hint}})
+    return 2

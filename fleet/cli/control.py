@@ -1,0 +1,35 @@
+"""`fleet control`."""
+
+from __future__ import annotations
+
+import click
+
+from fleet.cli import options
+
+
+@click.command()
+@click.argument("action", type=click.Choice(["acquire", "release", "status", "take", "give"]))
+@click.argument("pattern")
+@click.option("--reason", help="Why, for the audit trail.")
+@click.option("--timeout", metavar="DURATION", help="How long `acquire` waits for another program.")
+@options.inventory_option
+@options.json_option
+def control(
+    action: str,
+    pattern: str,
+    reason: str | None,
+    timeout: str | None,
+    inventories: tuple[str, ...],
+    as_json: bool,
+) -> None:
+    """Take machines from every program, give them back, or hold a lease.
+
+    `take` stops all input at once, and keeps the machines for you until `give`. `acquire` holds
+    the lease for this user's shell commands until `release`. `status` names each holder.
+    """
+    from fleet.actions.control import Control
+    from fleet.cli import session
+
+    wait = options.seconds(timeout or "0")
+    request = Control.model_validate({"action": action, "reason": reason, "wait": wait})
+    session.finish(session.call(inventories, lambda f: f.do(pattern, request)), as_json=as_json)

@@ -1,0 +1,77 @@
+"""`fleet hosts`, `check` and `schema`: commands about files, which touch no machine."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from fleet.cli import options
+from fleet.errors import FleetError
+
+
+@click.command()
+@click.argument("pattern", default="all")
+@options.inventory_option
+@options.json_option
+def hosts(pattern: str, inventories: tuple[str, ...], as_json: bool) -> None:
+    """List the hosts that a pattern matches."""
+    columns = ("name", "protocol", "address", "port", "user", "groups", "vars")
+    values = (host.template_values() for host in options.load(inventories).select(pattern))
+    listed = [{column: each[column] for column in columns} for each in values]
+    if as_json:
+        options.print_json({"hosts": listed})
+        return
+    options.print_table(
+        [column.upper() for column in columns[:-1]],
+        ([*(host[each] for each in columns[:-2]), ",".join(host["groups"])] for host in listed),
+    )
+
+
+@click.command()
+@click.argument("files", nargs=-1, required=True, metavar="FILE...")
+@options.inventory_option
+@options.extra_vars_option
+@options.json_option
+def check(
+    files: tuple[str, ...], inventories: tuple[str, ...], extra_vars: tuple[str, ...], as_json: bool
+) -> None:
+    """Check playbooks and inventories without touching a machine.
+
+    With -i, a playbook's hosts and templates are checked against that inventory.
+    """
+    from fleet.actions.paths import Paths
+    from fleet.playbook.check import check_file
+
+    inventory = options.load(inventories) if inventories else None
+    values = options.variables(extra_vars)
+    reports: dict[str, dict[str, Any]] = {}
+    for name in files:
+        try:
+            what, warnings = check_file(name, Paths(Path.cwd()), values, inventory)
+        except FleetError as error:
+            options.say(f"{error.message}\n{error.hint}", err=True)
+            problem = {"code": error.code, "message": error.message, "hint": error.hint}
+            reports[name] = {"ok": False, "warnings": [], "error": problem}
+            continue
+        for warning in warnings:
+            options.warn(warning)
+        reports[name] = {"ok": True, "warnings": warnings, "error": None}
+        if not as_json:
+            options.say(f"{name}: ok, {what}")
+    if as_json:
+        options.print_json({"files": reports})
+    if not all(report["ok"] for report in reports.values()):
+        raise click.exceptions.Exit(2)
+
+
+@click.command()
+@click.argument("kind", type=click.Choice(["inventory", "playbook"]))
+@click.option("--json", is_flag=True, expose_value=False, hidden=True)
+def schema(kind: str) -> None:
+    """Print the JSON Schema of an inventory or a playbook, for editors."""
+    from fleet.inventory.schema import inventory_schema
+    from fleet.playbook.schema import playbook_schema
+
+    options.print_json(inventory_schema() if kind == "inventory" else playbook_schema())

@@ -1,0 +1,109 @@
+"""A run's progress on stderr: a live display on a terminal, plain lines in a pipe."""
+
+from __future__ import annotations
+
+import sys
+import time
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from fleet import events
+from fleet.cli.options import one_line, say, warn
+from fleet.cli.summary import COLOURS
+from fleet.results import Status
+
+if TYPE_CHECKING:
+    from rich.console import RenderableType
+
+_ROWS = 12
+_BAR = 30
+
+
+@contextmanager
+def progress(*, steps: bool) -> Iterator[events.Listener]:
+    if not sys.stderr.isatty():
+        yield _Lines(steps)
+        return
+    from rich.console import Console
+    from rich.live import Live
+
+    display = _Display()
+    console = Console(stderr=True)
+    with Live(display, console=console, transient=True, redirect_stdout=False):
+        yield display
+
+
+class _Lines:
+    def __init__(self, steps: bool) -> None:
+        self._steps = steps
+
+    def __call__(self, event: events.Event) -> None:
+        if isinstance(event, events.Notice):
+            warn(event.message)
+        elif not self._steps:
+            return
+        elif isinstance(event, events.RunStarted):
+            count = len(event.hosts)
+            say(f"{event.name}: {count} host{'s' * (count != 1)}, run {event.run}", err=True)
+        elif isinstance(event, events.StepEnded):
+            step = event.result
+            outcome = (
+                step.error.code if step.error else "verified" if step.verified else step.status
+            )
+            say(one_line(f"{event.host}  {step.name}  {outcome}  {step.ms} ms"), err=True)
+        elif isinstance(event, events.HostEnded):
+            say(one_line(f"{event.host}  ended {event.result.status}"), err=True)
+
+
+class _Display:
+    """Events arrive on the loop's thread, and rich draws from its own."""
+
+    def __init__(self) -> None:
+        self._name = ""
+        self._total = 0
+        self._ended: Counter[Status] = Counter()
+        self._doing: dict[str, tuple[str, float]] = {}
+        self._trouble: list[tuple[str, Status, str]] = []
+
+    def __call__(self, event: events.Event) -> None:
+        if isinstance(event, events.Notice):
+            print(f"warning: {one_line(event.message)}", file=sys.stderr)
+        elif isinstance(event, events.RunStarted):
+            self._name, self._total = event.name, len(event.hosts)
+        elif isinstance(event, events.HostStarted):
+            self._doing[event.host] = "starting", time.monotonic()
+        elif isinstance(event, events.StepStarted):
+            self._doing[event.host] = event.name, time.monotonic()
+        elif isinstance(event, events.HostEnded):
+            self._doing.pop(event.host, None)
+            self._ended[event.result.status] += 1
+            if event.result.error and event.result.status is not Status.SKIPPED:
+                self._trouble.append((event.host, event.result.status, event.result.error.code))
+
+    def __rich__(self) -> RenderableType:
+        from rich.console import Group
+        from rich.table import Table
+        from rich.text import Text
+
+        ended, now = self._ended.copy(), time.monotonic()
+        filled = _BAR * ended.total() // max(self._total, 1)
+        head = Text.assemble(
+            (one_line(self._name)[:40], "bold"),
+            "  ",
+            ("━" * filled, "cyan"),
+            ("━" * (_BAR - filled), "bright_black"),
+            f"  {ended.total()}/{self._total}",
+            *((f"  {count} {status}", COLOURS[status]) for status, count in ended.items()),
+        )
+        table = Table.grid(padding=(0, 2))
+        for _ in range(3):
+            table.add_column(no_wrap=True, max_width=50)
+        for host, status, code in self._trouble[-3:]:
+            table.add_row(Text(one_line(host)), Text(code, COLOURS[status]), "")
+        slowest = sorted(self._doing.copy().items(), key=lambda each: each[1][1])
+        for host, (step, since) in slowest[:_ROWS]:
+            table.add_row(Text(one_line(host)), Text(one_line(step)), f"{now - since:.0f} s")
+        more = [Text(f"and {len(slowest) - _ROWS} more")] if len(slowest) > _ROWS else []
+        return Group(head, table, *more)

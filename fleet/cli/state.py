@@ -1,0 +1,129 @@
+"""`fleet runs`, `trust` and `auth`: commands about the state folder."""
+
+from __future__ import annotations
+
+import re
+import time
+from dataclasses import asdict
+from typing import TYPE_CHECKING
+
+import click
+
+from fleet.cli import options
+from fleet.store.home import state_folder
+
+if TYPE_CHECKING:
+    from fleet.store.pins import Pin
+
+
+def age_in_seconds(age: str) -> float:
+    """A duration that may also be in days, such as 30d."""
+    days = re.fullmatch(r"(\d{1,6})d", age)
+    return int(days[1]) * 86400 if days else options.seconds(age)
+
+
+def local_time(unix: float) -> str:
+    return time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(unix))
+
+
+@click.command()
+@click.option("-n", "--last", type=click.IntRange(1), default=20, metavar="N", help="How many.")
+@click.option("--prune", metavar="AGE", help="Delete the runs older than this, such as 30d.")
+@click.option("-i", "--inventory", multiple=True, expose_value=False, hidden=True)
+@options.json_option
+def runs(last: int, prune: str | None, as_json: bool) -> None:
+    """List the newest runs, or prune old ones."""
+    from fleet.store.history import History
+
+    history = History(state_folder())
+    if prune is not None:
+        pruned = history.prune(time.time() - age_in_seconds(prune))
+        if as_json:
+            options.print_json({"pruned": pruned})
+        else:
+            options.say(f"Runs pruned: {len(pruned)}. The audit trail is kept.")
+    elif as_json:
+        options.print_json({"runs": history.runs(last)})
+    else:
+        rows = (
+            (
+                run["run"],
+                local_time(run["started"]),
+                run["state"],
+                run["name"][:40],
+                ", ".join(f"{count} {status}" for status, count in run["summary"].items()),
+            )
+            for run in history.runs(last)
+        )
+        options.print_table(("RUN", "STARTED", "STATE", "NAME", "HOSTS"), rows)
+
+
+@click.group()
+def trust() -> None:
+    """List or forget pinned host keys and certificates."""
+
+
+def _pins(pattern: str | None, inventories: tuple[str, ...]) -> list[Pin]:
+    from fleet.store.pins import Pins
+
+    pins = Pins(state_folder())
+    if pattern is None:
+        return pins.all()
+    hosts = options.load(inventories).select(pattern)
+    places = {each.place for host in hosts for each in (host.endpoint, host.ssh) if each}
+    return pins.of({host.name for host in hosts}, places)
+
+
+@trust.command("list")
+@click.argument("pattern", required=False)
+@options.inventory_option
+@options.json_option
+def list_pins(pattern: str | None, inventories: tuple[str, ...], as_json: bool) -> None:
+    """Show what is pinned."""
+    pins = _pins(pattern, inventories)
+    if as_json:
+        options.print_json({"pins": [asdict(pin) for pin in pins]})
+    else:
+        rows = ((pin.host, pin.place, pin.kind, pin.day, pin.fingerprint) for pin in pins)
+        options.print_table(("HOST", "PLACE", "KIND", "PINNED", "FINGERPRINT"), rows)
+
+
+@trust.command()
+@click.argument("pattern")
+@options.inventory_option
+@options.json_option
+def forget(pattern: str, inventories: tuple[str, ...], as_json: bool) -> None:
+    """Forget the hosts' pins, so that the next connection pins afresh."""
+    from fleet.store.pins import Pins
+
+    pins = _pins(pattern, inventories)
+    for pin in pins:
+        Pins(state_folder()).forget(pin.place)
+    if as_json:
+        options.print_json({"forgotten": [asdict(pin) for pin in pins]})
+    else:
+        lines = [f"Forgot the {pin.kind} of {pin.host} ({pin.place})." for pin in pins]
+        options.say("\n".join(lines) or "Nothing was pinned for those hosts.")
+
+
+@click.group()
+def auth() -> None:
+    """Let a halted password be tried again."""
+
+
+@auth.command()
+@click.argument("pattern")
+@options.inventory_option
+@options.json_option
+def reset(pattern: str, inventories: tuple[str, ...], as_json: bool) -> None:
+    """Forget the refusals of the accounts that these hosts sign in with."""
+    from fleet.limb.gate import accounts_of
+    from fleet.store.refusals import Refusals
+
+    refusals = Refusals(state_folder())
+    accounts = accounts_of(options.load(inventories).select(pattern))
+    cleared = [account for account in accounts if refusals.reset(account)]
+    if as_json:
+        options.print_json({"reset": cleared})
+    else:
+        options.say(f"Reset: {', '.join(cleared)}" if cleared else "No refusals were recorded.")

@@ -1,0 +1,155 @@
+"""A run's result for a person, with equal results folded together."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import statistics
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from itertools import groupby
+from typing import Any
+
+import click
+
+from fleet.cli.options import one_line
+from fleet.redact import printable
+from fleet.results import HostResult, Problem, RunResult, Status, StepResult
+
+COLOURS = {
+    Status.OK: "green",
+    Status.FAILED: "red",
+    Status.UNREACHABLE: "red",
+    Status.YIELDED: "cyan",
+    Status.UNKNOWN: "magenta",
+    Status.SKIPPED: "yellow",
+}
+_ADDRESS = re.compile(r"[\w.\-\[\]:]+:\d{2,5}\b")
+_NUMBERED = re.compile(r"(.*?)(\d+)(\D*)", re.DOTALL)
+
+
+def show(result: RunResult, *, playbook: bool) -> None:
+    folded: defaultdict[tuple[Any, ...], list[str]] = defaultdict(list)
+    for name, host in result.hosts.items():
+        cause = (host.error.code, _ADDRESS.sub("", host.error.message)) if host.error else None
+        folded[host.status, cause, _failed_step(host), _told(host, playbook)].append(name)
+    # What needs attention comes last, where the eye is.
+    for key, names in sorted(folded.items(), key=lambda each: list(Status).index(each[0][0])):
+        _show_fold(
+            names, [result.hosts[name] for name in names], key[2] if playbook else "", key[3]
+        )
+    _show_items(result)
+    for name, values in _measures(result).items():
+        spread = (
+            f"median {statistics.median(values):.2f} s, {min(values):.2f} to {max(values):.2f} s"
+        )
+        click.echo(one_line(f"{name}: {spread}"))
+    counts = [
+        click.style(f"{n} {status}", COLOURS[Status(status)])
+        for status, n in result.summary.items()
+    ]
+    click.echo(f"{', '.join(counts) or 'No host had anything left to do'}  (run {result.run})")
+
+
+def fold_names(names: Iterable[str]) -> str:
+    """`vdi-01, vdi-02, vdi-03` as `vdi-[01:03]`, which works as a pattern too."""
+
+    def series(each: tuple[int, str]) -> object:
+        found = _NUMBERED.fullmatch(each[1])
+        return (found[1], len(found[2]), found[3], int(found[2]) - each[0]) if found else each
+
+    parts = []
+    for _, group in groupby(enumerate(names), series):
+        run = [name for _, name in group]
+        first, last = _NUMBERED.fullmatch(run[0]), _NUMBERED.fullmatch(run[-1])
+        if len(run) > 2 and first and last:
+            parts.append(f"{first[1]}[{first[2]}:{last[2]}]{first[3]}")
+        else:
+            parts += run
+    return one_line(", ".join(parts))
+
+
+def _show_fold(names: Sequence[str], hosts: Sequence[HostResult], step: str, told: str) -> None:
+    first = hosts[0]
+    verified = first.status is Status.OK and all(h.steps and h.steps[-1].verified for h in hosts)
+    count = f" ({len(names)})" if len(names) > 1 else ""
+    note = click.style("  verified", dim=True) if verified and len(first.steps) == 1 else ""
+    status = click.style(first.status, COLOURS[first.status], bold=True)
+    click.echo(f"{status}  {fold_names(names)}{count}{note}")
+    lines = _problem(first.error, step) if first.error else []
+    if len({host.error.message for host in hosts if host.error}) > 1:
+        lines[0] += f" (on {names[0]}; the others alike)"
+    shots = [s.data["screenshot"] for h in hosts for s in h.steps if "screenshot" in s.data]
+    if first.error and shots:
+        lines.append(
+            f"Screenshot: {shots[0]}"
+            if len(shots) == 1
+            else f"Screenshots: {os.path.commonpath(shots)}"
+        )
+    for line in printable("\n".join([*lines, told]).strip("\n")).splitlines():
+        click.echo(f"    {line}")
+
+
+def _problem(error: Problem, step: str) -> list[str]:
+    return [f"{error.code}  {step and f'at {step!r}: '}{error.message}", error.hint]
+
+
+def _failed_step(host: HostResult) -> str:
+    return next((step.name for step in host.steps if step.error and step.error == host.error), "")
+
+
+def _told(host: HostResult, playbook: bool) -> str:
+    """What the host had to say: a single action's data, and any step's warnings."""
+    warnings = [f"warning: {each}" for step in host.steps for each in step.data.get("warnings", ())]
+    data = [] if playbook else [_data(step) for step in host.steps]
+    return "\n".join(filter(None, [*data, *dict.fromkeys(warnings)]))
+
+
+def _data(step: StepResult) -> str:
+    data = step.data
+    if step.action == "run":
+        streams = [data.get(name, "").rstrip("\n") for name in ("stdout", "stderr")]
+        return "\n".join(filter(None, [*streams, "(output cut short)" * data.get("truncated", 0)]))
+    if step.action in ("read", "clipboard", "term"):
+        return str(data.get("text") or "")
+    if step.action == "screen" and "path" in data:
+        return "{path}  {size[0]}x{size[1]}, generation {generation}".format(**data)
+    if step.error or step.action in ("click", "type", "key", "screen"):
+        return ""
+    unsaid = ("warnings", "generation", "found", "changed" if step.action == "wait" else "")
+    return "\n".join(_lines(name, value) for name, value in data.items() if name not in unsaid)
+
+
+def _lines(name: str, value: Any) -> str:
+    if isinstance(value, list) and value and isinstance(value[0], dict):
+        return "\n".join(_flat(each) for each in value)
+    return f"{name}: {_flat(value)}"
+
+
+def _flat(value: Any) -> str:
+    if isinstance(value, dict):
+        return ", ".join(
+            f"{key} ({_flat(each)})" if isinstance(each, dict) else f"{key} {_flat(each)}"
+            for key, each in value.items()
+            if each is not None
+        )
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def _show_items(result: RunResult) -> None:
+    if not result.items:
+        return
+    counts = Counter(item.status for item in result.items.values())
+    click.echo("Items: " + ", ".join(f"{counts[each]} {each}" for each in Status if counts[each]))
+    for status in (each for each in Status if counts[each] and each is not Status.OK):
+        keys = fold_names(key for key, item in result.items.items() if item.status is status)
+        click.echo(f"    {click.style(status, COLOURS[status])}  {keys}")
+
+
+def _measures(result: RunResult) -> dict[str, list[float]]:
+    measures = defaultdict(list)
+    for host in result.hosts.values():
+        for name, seconds in host.measures.items():
+            measures[name].append(seconds)
+    return measures

@@ -1,0 +1,139 @@
+"""One command for each action, made from its declaration."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any, get_origin
+
+import click
+
+from fleet.actions import ACTIONS, Action
+from fleet.cli import options
+from fleet.errors import bad_request
+
+_NOT_OPTIONS = ("folder",)
+_STRUCTURED = ("expect", "any", "secret", "window", "element")
+_METAVARS = {
+    **dict.fromkeys(("timeout", "settle", "duration"), "DURATION"),
+    **dict.fromkeys(("offset", "to"), "X,Y"),
+    **dict.fromkeys(("image", "image_gone"), "FILE"),
+    **dict.fromkeys(("x", "y", "index", "clicks", "generation", "wpm", "scale"), "N"),
+    **dict.fromkeys(_STRUCTURED, "YAML"),
+    "region": "X,Y,W,H",
+    "env": "NAME=VALUE",
+    "out": "DIR",
+}
+_DEFAULTS = {"screen": {"out": "shots"}}
+
+
+def verb(name: str) -> click.Command | None:
+    if (action := ACTIONS.get(name)) is None:
+        return None
+
+    def run(
+        pattern: str,
+        arguments: tuple[str, ...],
+        inventories: tuple[str, ...],
+        as_json: bool,
+        concurrency: int,
+        **given: Any,
+    ) -> None:
+        from fleet.cli import session
+
+        built = _build(action, arguments, given)
+        within = options.seconds(given["timeout"])
+        ended = session.call(
+            inventories,
+            lambda fleet: fleet.do(pattern, built, concurrency=concurrency, connect_within=within),
+        )
+        session.finish(ended, as_json=as_json)
+
+    names = " ".join(
+        _spelt(action, each).upper() for each in (*action.short, *action.more_arguments)
+    )
+    command = click.Command(
+        name,
+        callback=run,
+        help=action.__doc__,
+        params=[
+            click.Argument(["pattern"]),
+            click.Argument(["arguments"], nargs=-1, metavar=f"[{names}]" if names else ""),
+            *_options(action),
+        ],
+        # So that a negative coordinate is refused as one, not as an unknown option.
+        context_settings={"ignore_unknown_options": name == "click"},
+    )
+    for shared in (options.inventory_option, options.json_option, options.concurrency_option):
+        shared(command)
+    return command
+
+
+def _spelt(action: type[Action], field: str) -> str:
+    return (action.model_fields[field].alias or field).replace("_", "-")
+
+
+def _options(action: type[Action]) -> Iterator[click.Option]:
+    own_first = sorted(action.model_fields.items(), key=lambda each: each[0] in Action.model_fields)
+    for name, field in own_first:
+        flag, text = f"--{_spelt(action, name)}", field.description
+        if name in _NOT_OPTIONS:
+            continue
+        if field.annotation is bool:
+            both = f"{flag}/--no-{flag[2:]}" if field.default else flag
+            yield click.Option([both, name], is_flag=True, default=None, help=text)
+            continue
+        choices = _choices(field.annotation)
+        plain = action.verb == "files" and name == "to"
+        metavar = f"[{'|'.join(choices)}]" if choices else None if plain else _METAVARS.get(name)
+        yield click.Option([flag, name], metavar=metavar, multiple=name == "env", help=text)
+        if name == "expect":
+            yield click.Option(["--expect-text"], help="Short for --expect '{text: ...}'.")
+
+
+def _choices(annotation: Any) -> list[str]:
+    from typing import Literal, get_args
+
+    forms = [each for each in (annotation, *get_args(annotation)) if each is not type(None)]
+    if get_origin(forms[0]) is Literal:
+        return list(get_args(forms[0]))
+    return list(get_args(forms[1])) if len(forms) == 2 and get_origin(forms[1]) is Literal else []
+
+
+def _build(action: type[Action], arguments: tuple[str, ...], given: dict[str, Any]) -> Action:
+    from fleet.documents.validation import validate
+    from fleet.documents.yaml import parse_yaml
+
+    fields = {name: value for name, value in given.items() if value not in (None, ())}
+    for name in fields.keys() & set(_STRUCTURED):
+        if name in ("expect", "any") or fields[name].lstrip().startswith("{"):
+            fields[name] = parse_yaml(fields[name], f"--{name}")
+    if "env" in fields:
+        fields["env"] = options.pairs("--env", fields["env"])
+    if "expect_text" in fields:
+        if "expect" in fields:
+            raise bad_request("--expect and --expect-text exclude each other.")
+        fields["expect"] = {"text": fields.pop("expect_text")}
+    for name, value in _from_arguments(action, arguments).items():
+        if name in fields:
+            raise bad_request(f"{_spelt(action, name)} is given twice.")
+        fields[name] = value
+    fields = _DEFAULTS.get(action.verb, {}) | fields
+    return validate(action, fields, place=None, what=f"`fleet {action.verb}`")
+
+
+def _from_arguments(action: type[Action], arguments: tuple[str, ...]) -> dict[str, Any]:
+    names = (*action.short, *action.more_arguments)
+    if action.verb in ("run", "key") and arguments:
+        arguments = (" ".join(arguments),)
+    for each in arguments:
+        if action.verb == "click" and each.startswith("--"):
+            raise click.NoSuchOption(each)
+    if len(arguments) > len(names):
+        raise bad_request(
+            f"`fleet {action.verb}` got {len(arguments)} arguments after the pattern, "
+            f"and takes at most {len(names)}.",
+            "Put text that has spaces in quotes.",
+        )
+    if len(names) == len(arguments) == 1:
+        return action.from_short(arguments[0])
+    return dict(zip(names, arguments, strict=False))

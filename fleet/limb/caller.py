@@ -1,0 +1,45 @@
+"""Who is acting, and what they may do."""
+
+from __future__ import annotations
+
+import getpass
+import os
+import secrets as random
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from fleet.inventory.host import EVERYTHING, Capability
+from fleet.inventory.secrets import Secrets
+
+if TYPE_CHECKING:
+    from fleet.limb.grip import Grip
+    from fleet.limb.limb import Limb
+
+
+def local_user() -> str:
+    try:
+        return getpass.getuser()
+    except (OSError, KeyError, ImportError):
+        return "unknown"
+
+
+@dataclass(eq=False, slots=True)
+class Caller:
+    """Each caller has its own leases, and its own last look at each limb."""
+
+    name: str = field(default_factory=local_user)
+    surface: str = "python"
+    """The way in, for the audit trail: `python`, `cli`, `mcp`, `wall` or `cluster`."""
+    allow: frozenset[Capability] = EVERYTHING
+    agent: bool = False
+    """An agent has seen only what it was shown. It cannot use secrets or turn off the fence."""
+    linger: float | None = None
+    """Seconds for which a lease outlasts the action that took it; None is until it lets go."""
+    secrets: Secrets = field(default_factory=Secrets)
+    id: str = field(default_factory=lambda: random.token_hex(6))
+    grips: dict[Limb, Grip] = field(default_factory=dict, repr=False)
+
+    @property
+    def label(self) -> str:
+        """What others are told of a lease's holder."""
+        return f"{self.name} ({self.surface}, process {os.getpid()})"

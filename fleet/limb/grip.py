@@ -1,0 +1,174 @@
+"""One caller's use of one limb: its lease, and the frames that it has seen."""
+
+from __future__ import annotations
+
+import asyncio
+import time
+from collections import deque
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
+from dataclasses import replace
+
+import anyio
+
+from fleet.errors import Code, FleetError
+from fleet.events import Events, LeaseChanged
+from fleet.inventory.host import Capability, Host
+from fleet.limb.caller import Caller
+from fleet.limb.lease import Grant, Leases
+from fleet.limb.limb import Limb
+from fleet.screen import Frame
+
+_LOOKS_KEPT = 8
+_POLL_SECONDS = 0.05
+
+
+class Grip:
+    def __init__(self, host: Host, limb: Limb, caller: Caller, leases: Leases, events: Events):
+        self.host = host
+        self.limb = limb
+        self.caller = caller
+        self.leases = leases
+        self.events = events
+        self.users = 0
+        self.run = ""
+        self.linger = caller.linger
+        self._left_as: Frame | FleetError | None = None
+        self.terminal_cursors: dict[object, int] = {}
+        """How far it has read the limb's terminal."""
+        self._looks: deque[Frame] = deque(maxlen=_LOOKS_KEPT)
+        self._grant: Grant | None = None
+        self._driving = asyncio.Lock()
+        self._needs = 0
+        self._last_needed = 0.0
+
+    @property
+    def owner(self) -> str:
+        # Two names for one desktop must take turns. Two for one SSH server need not.
+        return f"{self.caller.id}:{self.host.name}" if self.host.has_desktop else self.caller.id
+
+    @property
+    def holds_lease(self) -> bool:
+        """Whether it took the lease, and has not yet been told of losing it."""
+        return self._grant is not None
+
+    @property
+    def look(self) -> Frame | None:
+        """The frame that input is fenced against."""
+        return self._looks[-1] if self._looks else None
+
+    @asynccontextmanager
+    async def driven_by(self, run: str) -> AsyncIterator[None]:
+        """Keeps one caller's runs from interleaving with each other, as the lease does others'."""
+        async with self._driving:
+            self.run = run
+            try:
+                yield
+            finally:
+                self.limb.run = "" if self.limb.run == run else self.limb.run
+                self.run = ""
+
+    def may(self, capability: Capability) -> bool:
+        return capability in self.host.allow and capability in self.caller.allow
+
+    def screen_opened(self, frame: Frame) -> None:
+        """Take the first look, for all but an agent, which has seen only what it was shown."""
+        if self.look is not None or self.caller.agent:
+            return
+        if isinstance(self._left_as, Frame):
+            self.saw_likeness(self._left_as, frame)
+        elif self._left_as is None:
+            self.saw(frame)
+
+    def saw(self, frame: Frame) -> None:
+        self._left_as = None
+        if self.look is not frame:
+            self._looks.append(frame)
+
+    def saw_likeness(self, shown: Frame, own: Frame) -> None:
+        """The caller saw `shown`, from elsewhere, in place of this limb's frame `own`."""
+        self.saw(replace(shown, generation=own.generation, epoch=own.epoch))
+
+    def start_afresh(self, left_as: Frame | FleetError | None = None) -> None:
+        """Forget all looks. A resumed run gives the screen as it left it, or why it cannot."""
+        self._left_as = left_as
+        self._looks.clear()
+
+    def amend_looks(self, amend: Callable[[Frame], Frame]) -> None:
+        self._looks = deque(map(amend, self._looks), maxlen=_LOOKS_KEPT)
+
+    def planned_on(self, generation: int | None) -> Frame:
+        """The frame that an input names, or else the last look."""
+        if self.look is None:
+            if isinstance(self._left_as, FleetError):
+                raise self._left_as
+            raise FleetError(Code.UNFENCED, "this screen has not been looked at")
+        if generation is None:
+            return self.look
+        for frame in reversed(self._looks):
+            if frame.generation == generation:
+                return frame
+        raise FleetError(
+            Code.SCREEN_CHANGED,
+            f"generation {generation} is not a frame that is kept for this caller; "
+            f"its last look was generation {self.look.generation}",
+        )
+
+    async def need_lease(self, patience: float) -> None:
+        """Hold the lease until `done_with_lease`. Waits for a program, never for a person."""
+        give_up = time.monotonic() + patience
+        while self._grant is None:
+            try:
+                self._grant = self.leases.acquire(self.limb.machine, self.owner, self.caller.label)
+            except FleetError as error:
+                if error.code is not Code.LEASE_NOT_HELD or time.monotonic() >= give_up:
+                    raise
+                await anyio.sleep(_POLL_SECONDS)
+            else:
+                self.limb.sends_under(self._grant)
+                self._announce("acquired", self._grant)
+                break
+        else:
+            self.check_lease()
+        self.limb.run = self.run
+        self._needs += 1
+
+    def done_with_lease(self) -> None:
+        self._needs -= 1
+        self._last_needed = time.monotonic()
+        if self.linger == 0:
+            self.release_lease()
+
+    def check_lease(self) -> None:
+        if self._grant is None:
+            raise FleetError(Code.LEASE_NOT_HELD, "the lease was given up")
+        try:
+            self.leases.check(self._grant)
+        except FleetError as error:
+            self._end_lease("taken" if error.code is Code.LEASE_REVOKED else "lapsed")
+            raise
+
+    def forget_lost_lease(self) -> None:
+        """Drop a lease that has ended, without the error that the next input would have had."""
+        if self._grant:
+            with suppress(FleetError):
+                self.check_lease()
+
+    def release_lease(self, *, now: bool = False) -> None:
+        """Let go, once no action needs it; with `now`, from under any that does."""
+        if now or not self._needs:
+            self.linger = self.caller.linger
+            self._end_lease("released")
+
+    def release_if_unused(self) -> None:
+        if self._grant and self.linger and time.monotonic() - self._last_needed > self.linger:
+            self.release_lease()
+
+    def _end_lease(self, change: str) -> None:
+        grant, self._grant = self._grant, None
+        if grant and self.leases.release(grant):
+            self._announce(change, grant)
+
+    def _announce(self, change: str, grant: Grant) -> None:
+        event = LeaseChanged(self.run, self.host.name, change, self.caller.name, grant.token)
+        self.events.emit(event)

@@ -1,0 +1,86 @@
+"""One machine's connections, and watching them for a person."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from fleet.errors import FleetError
+from fleet.events import Events, TakenOver
+from fleet.inventory.host import Host
+from fleet.limb.channels import Channel, DesktopChannel, ShellChannel
+from fleet.limb.dialling import Switchboard
+from fleet.limb.lease import AFTERGLOW_SECONDS, Grant, Leases
+
+_IDLE_SECONDS = 3.0
+
+
+class Limb:
+    def __init__(self, host: Host, switchboard: Switchboard, leases: Leases, events: Events):
+        self.name = host.name
+        self.machine = host.endpoint.machine
+        self.protocol = host.endpoint.protocol
+        self.desktop = (
+            DesktopChannel(host.endpoint, switchboard, self._person) if host.has_desktop else None
+        )
+        self.shell = ShellChannel(host.ssh, switchboard) if host.ssh else None
+        self.channels: list[Channel[Any]] = [each for each in (self.desktop, self.shell) if each]
+        """The host's own protocol first."""
+        self.run = ""
+        """The run that is driving it."""
+        self.users = 0
+        self._switchboard = switchboard
+        self._leases = leases
+        self._events = events
+        self._grant: Grant | None = None
+        self._deaf_until = 0.0
+        self._watchers = 0
+        self._last_watched = time.monotonic()
+        for channel in self.channels:
+            switchboard.retain(channel.endpoint)
+
+    @property
+    def state(self) -> str:
+        return self.channels[0].state
+
+    @property
+    def bytes_received(self) -> int:
+        return sum(each.bytes_received for each in (self.desktop, self.shell) if each)
+
+    @contextmanager
+    def watched(self) -> Iterator[None]:
+        """Keep the limb from going idle. Wake it with its desktop's `refresh`."""
+        self._watchers += 1
+        try:
+            yield
+        finally:
+            self._watchers -= 1
+            self._last_watched = time.monotonic()
+
+    def rest_if_unwatched(self) -> None:
+        unwatched = not self._watchers and time.monotonic() - self._last_watched > _IDLE_SECONDS
+        if unwatched and self.desktop and (link := self.desktop.link):
+            link.idle()
+
+    def sends_under(self, grant: Grant) -> None:
+        """Note the lease under which input now leaves this limb."""
+        ours_before = self._grant is not None and grant.token - self._grant.token <= 1
+        opened = self.desktop.opened if self.desktop else None
+        if not ours_before and opened and opened < grant.follows:
+            self._deaf_until = grant.follows + AFTERGLOW_SECONDS
+        self._grant = grant
+
+    async def aclose(self) -> None:
+        for channel in self.channels:
+            await channel.close()
+            await self._switchboard.release(channel.endpoint)
+
+    def _person(self, how: str) -> None:
+        if time.time() < self._deaf_until:
+            return
+        # If the lease cannot be written, `Leases` has ended ours all the same.
+        with suppress(FleetError):
+            if self._leases.notice_person(self.machine, ours=self._grant):
+                self._events.emit(TakenOver(self.run, self.name, how))

@@ -1,0 +1,100 @@
+"""The limbs of one process, counted by their users."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager
+
+import anyio
+
+from fleet.events import Events
+from fleet.inventory.host import Endpoint, Host
+from fleet.limb.caller import Caller
+from fleet.limb.dialling import Switchboard
+from fleet.limb.grip import Grip
+from fleet.limb.lease import Leases
+from fleet.limb.limb import Limb
+
+_TENDING_SECONDS = 0.5
+
+
+class Limbs:
+    def __init__(self, switchboard: Switchboard, leases: Leases, events: Events) -> None:
+        self._switchboard = switchboard
+        self._leases = leases
+        self._events = events
+        self._limbs: dict[tuple[Endpoint, Endpoint | None], Limb] = {}
+        self._grips: dict[Grip, None] = {}
+        self._closed_bytes: Counter[str] = Counter()
+
+    def __iter__(self) -> Iterator[Limb]:
+        return iter(list(self._limbs.values()))
+
+    def __len__(self) -> int:
+        return len(self._limbs)
+
+    def find(self, host: Host) -> Limb | None:
+        return self._limbs.get((host.endpoint, host.ssh))
+
+    def bytes_received(self) -> Counter[str]:
+        """By the host's protocol, since the process began."""
+        total = self._closed_bytes.copy()
+        for limb in self:
+            total[limb.protocol] += limb.bytes_received
+        return total
+
+    def grip(self, host: Host, caller: Caller) -> Grip:
+        """Count one more use of a host's limb. Nothing connects yet."""
+        if (limb := self.find(host)) is None:
+            limb = Limb(host, self._switchboard, self._leases, self._events)
+            self._limbs[host.endpoint, host.ssh] = limb
+        if (grip := caller.grips.get(limb)) is None:
+            grip = caller.grips[limb] = Grip(host, limb, caller, self._leases, self._events)
+            self._grips[grip] = None
+            limb.users += 1
+        grip.host = host
+        grip.users += 1
+        return grip
+
+    async def let_go(self, grip: Grip) -> None:
+        """The last use by a caller ends its lease; the last caller closes the limb."""
+        grip.users -= 1
+        if grip.users:
+            return
+        limb = grip.limb
+        del self._grips[grip], grip.caller.grips[limb]
+        limb.users -= 1
+        try:
+            if not limb.users:
+                del self._limbs[grip.host.endpoint, grip.host.ssh]
+                self._closed_bytes[limb.protocol] += limb.bytes_received
+                with anyio.CancelScope(shield=True):
+                    await limb.aclose()
+        finally:
+            # Last, so that the next holder does not log on over a session that is still ours.
+            grip.release_lease(now=True)
+
+    @asynccontextmanager
+    async def using(self, host: Host, caller: Caller) -> AsyncIterator[Grip]:
+        grip = self.grip(host, caller)
+        try:
+            yield grip
+        finally:
+            await self.let_go(grip)
+
+    async def tend(self) -> None:
+        """For as long as it runs: renew leases, end unused ones, and let unwatched limbs rest."""
+        while True:
+            await anyio.sleep(_TENDING_SECONDS)
+            self._leases.renew()
+            for grip in list(self._grips):
+                grip.release_if_unused()
+            for limb in self:
+                limb.rest_if_unwatched()
+
+    async def aclose(self) -> None:
+        async with anyio.create_task_group() as closing:
+            for grip in list(self._grips):
+                grip.users = 1
+                closing.start_soon(self.let_go, grip)

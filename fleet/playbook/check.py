@@ -1,0 +1,71 @@
+"""`fleet check`: what is wrong with a playbook or an inventory, without touching a machine."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from fleet.actions import Files, Screen
+from fleet.actions.paths import Paths
+from fleet.documents.text import read_text
+from fleet.documents.yaml import parse_yaml
+from fleet.errors import FleetError
+from fleet.inventory.inventory import Inventory
+from fleet.inventory.loading import load_inventory
+from fleet.playbook.model import Playbook, PlaybookSettings
+from fleet.playbook.parse import parse_playbook, parse_steps, placed
+from fleet.playbook.plan import Plan, blind_inputs, unknown_names
+
+_ONLY_IN_PLAYBOOKS = PlaybookSettings.model_fields.keys() - {"hosts", "vars", "name"}
+
+
+def check_file(
+    name: str, paths: Paths, extra: Mapping[str, Any], inventory: Inventory | None
+) -> tuple[str, list[str]]:
+    """What the file is, and warnings about it. Raises for an error."""
+    file = paths.to_read(name)
+    if file.suffix.lower() in (".yaml", ".yml", ".json") and file.is_file():
+        text = read_text(file)
+        try:
+            data = parse_yaml(text, name)
+        except FleetError:
+            data = None  # The inventory reader knows Ansible's tags, or gives the same error.
+        if isinstance(data, list):
+            return f"{_counted(len(parse_steps(text, name, paths, file)), 'step')} to include", []
+        if isinstance(data, dict) and _is_playbook(data):
+            playbook = parse_playbook(text, name, paths, file)
+            what = f"a playbook of {_counted(len(list(playbook.every_step())), 'step')}"
+            return what, _warnings(Plan.of(playbook, extra, paths), inventory)
+    loaded = load_inventory([name], paths.workdir)
+    return f"an inventory of {_counted(len(loaded.hosts), 'host')}", loaded.warnings
+
+
+def _is_playbook(data: dict[str, Any]) -> bool:
+    if not _ONLY_IN_PLAYBOOKS.isdisjoint(data):
+        return True
+    return isinstance(data.get("hosts"), str) or isinstance(data.get("name"), str)
+
+
+def _warnings(plan: Plan, inventory: Inventory | None) -> list[str]:
+    playbook = plan.playbook
+    warnings = [*blind_inputs(playbook), *_shared_files(playbook)]
+    if inventory is None:
+        # An inventory or -e may yet supply them.
+        return warnings + [error.message for error in unknown_names(playbook, set(plan.extra))]
+    with placed(playbook.place):
+        hosts = inventory.select(plan.pattern or "all")
+    plan.refuse_if_hopeless(hosts)
+    return warnings
+
+
+def _shared_files(playbook: Playbook) -> list[str]:
+    return [
+        f"{step.place}: every host would write the same file. Put {{{{ host.name }}}} in its path."
+        for step in playbook.every_step()
+        if (isinstance(step.fixed, Screen) and (step.fixed.out or "").lower().endswith(".png"))
+        or (isinstance(step.fixed, Files) and step.fixed.action == "get" and step.fixed.to)
+    ]
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'s' * (count != 1)}"

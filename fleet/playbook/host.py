@@ -1,0 +1,223 @@
+"""One host's way through a playbook: setup, steps or items, then its handlers."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import anyio
+
+from fleet.actions import ACTIONS, Action, Wait
+from fleet.actions.doing.step import perform
+from fleet.actions.link import Open
+from fleet.errors import Code, FleetError
+from fleet.inventory.host import Capability, Host
+from fleet.limb.fence import FENCE_CODES
+from fleet.limb.grip import Grip
+from fleet.playbook.model import Step, flattened
+from fleet.playbook.plan import Plan
+from fleet.playbook.steps import HANDS_OFF, WITHHELD, HostFailed, StepRunner
+from fleet.results import ItemResult, Problem, Status
+from fleet.scheduler.coordinator import Coordinator
+from fleet.scheduler.fanout import Outcome, Slot
+from fleet.scheduler.run import Run
+from fleet.screen import Frame
+from fleet.store.history import RecordedStep
+from fleet.store.journal import KeptScreen, keeps_screens
+
+_SETUP, _STEPS, _ON_FAILURE, _ALWAYS = range(4)
+_LEASE_PATIENCE = 30.0
+# These say nothing against the item, so another host may have it if none of it was sent.
+_THE_HOSTS_FAULT = (*HANDS_OFF, *FENCE_CODES, Code.LIMB_GONE, Code.UNREACHABLE, Code.AUTH_FAILED)
+_CHANGING = ("click", "type", "key", "run", "term", "reconnect")
+
+
+@dataclass(frozen=True, slots=True)
+class Earlier:
+    """What a host had done when the run was interrupted."""
+
+    steps: Mapping[str, RecordedStep] = field(default_factory=dict)
+    item: str | None = None
+    look: Frame | FleetError | None = None
+    pointer: tuple[int, int] | None = None
+
+
+async def play_host(
+    plan: Plan, run: Run, coordinator: Coordinator, host: Host, slot: Slot, earlier: Earlier
+) -> Outcome:
+    async with run.engine.limbs.using(host, run.caller) as grip, grip.driven_by(run.id):
+        runner = StepRunner(plan, run, coordinator, grip, slot, earlier.steps)
+        return await _HostPlay(plan, run, coordinator, grip, runner, earlier).play()
+
+
+class _HostPlay:
+    def __init__(
+        self,
+        plan: Plan,
+        run: Run,
+        coordinator: Coordinator,
+        grip: Grip,
+        runner: StepRunner,
+        earlier: Earlier,
+    ) -> None:
+        self._plan = plan
+        self._playbook = plan.playbook
+        self._run = run
+        self._coordinator = coordinator
+        self._grip = grip
+        self._runner = runner
+        self._earlier = earlier
+        self._name = grip.host.name
+        self._hands_off = False
+
+    async def play(self) -> Outcome:
+        grip, playbook = self._grip, self._playbook
+        # A mistake in step 9 is found before step 1 has changed anything.
+        rehearsed = self._plan.rehearse(grip.host)
+        self._refuse_if_withheld()
+        if not grip.caller.agent:
+            grip.start_afresh(self._earlier.look)
+            grip.forget_lost_lease()
+        if grip.limb.desktop and self._earlier.pointer:
+            grip.limb.desktop.screen.pointer = self._earlier.pointer
+        leased = any(map(_may_change_machine, playbook.every_step()))
+        if leased:
+            await grip.need_lease(0.0 if grip.caller.agent else _LEASE_PATIENCE)
+        try:
+            failure = await self._main(rehearsed)
+            failure = await self._handlers(failure)
+            self._keep_final_screen(failure)
+        finally:
+            if leased:
+                grip.done_with_lease()
+        return (failure.status, failure.error) if failure else (Status.OK, None)
+
+    async def _main(self, rehearsed: list[tuple[Step, Action]]) -> HostFailed | None:
+        try:
+            await self._look_first(rehearsed)
+            await self._runner.run(self._playbook.setup, (_SETUP,))
+            if self._plan.items is None:
+                await self._runner.run(self._playbook.steps, (_STEPS,))
+                return None
+            key = self._earlier.item
+            while (key := key or await self._coordinator.claim(self._name)) is not None:
+                await self._item(key, self._plan.items[key])
+                key = None
+        except HostFailed as failure:
+            return failure
+        return None
+
+    async def _look_first(self, rehearsed: list[tuple[Step, Action]]) -> None:
+        """Open the screen now if it is the first thing needed, so a leading pause hides nothing."""
+        timed = [isinstance(each, Wait) and each.duration is not None for _, each in rehearsed]
+        if not self._grip.limb.desktop or self._earlier.steps or all(timed):
+            return
+        step, action = rehearsed[timed.index(False)]
+        patient = step.controls.retries or step.controls.ignore_errors
+        needed_early = timed[0] or self._plan.items is not None
+        if action.opens_screen and needed_early and not patient:
+            occasion = replace(self._runner.occasion, step="open")
+            result = (await perform(Open(), self._grip, occasion)).result
+            if result.error:
+                raise HostFailed(result.status, result.error)
+
+    async def _item(self, key: str, item: object) -> None:
+        runner, run = self._runner, self._run
+        run.item_moved(key, self._name, None)
+        runner.prefix, runner.sent = f"{key}/", False
+        runner.scope.learned["item"] = item
+        try:
+            try:
+                list(self._plan.foreseen(runner.scope, self._playbook.steps))
+            except FleetError as error:
+                raise HostFailed(Status.FAILED, Problem.of(error)) from None
+            await runner.run(self._playbook.steps, (_STEPS,))
+        except HostFailed as failure:
+            result = ItemResult(status=failure.status, host=self._name, error=failure.error)
+            again = not runner.sent and failure.error.code in _THE_HOSTS_FAULT
+            await self._item_ended(key, result, again)
+            raise
+        except anyio.get_cancelled_exc_class():
+            run.item_cut_short(key, self._name)
+            raise
+        finally:
+            runner.prefix = ""
+        await self._item_ended(key, ItemResult(status=Status.OK, host=self._name), again=False)
+
+    async def _item_ended(self, key: str, result: ItemResult, again: bool) -> None:
+        entered = self._runner.sent
+        if again:
+            self._run.item_moved(key, None, None)
+        else:
+            self._run.item_moved(key, self._name, result, entered=entered)
+        await self._coordinator.item_ended(key, result, entered=entered, again=again)
+
+    async def _handlers(self, failure: HostFailed | None) -> HostFailed | None:
+        never_reached = failure and not any(each.opened for each in self._grip.limb.channels)
+        if failure and never_reached and any(each.failure for each in self._grip.limb.channels):
+            return failure
+        if failure:
+            # A search that failed has looked at the screen. A refusal by the fence has not.
+            looked = failure.error.code in (
+                Code.NOT_VERIFIED,
+                Code.NOT_FOUND,
+                Code.AMBIGUOUS,
+                Code.TIMEOUT,
+            )
+            if looked and (frame := self._runner.frame) and not self._grip.caller.agent:
+                self._grip.saw(frame)
+            failure = await self._handler(self._playbook.on_failure, _ON_FAILURE, failure)
+        return await self._handler(self._playbook.always, _ALWAYS, failure)
+
+    async def _handler(
+        self, steps: Sequence[Step], section: int, failure: HostFailed | None
+    ) -> HostFailed | None:
+        if self._hands_off or (failure and failure.error.code in HANDS_OFF):
+            return failure
+        try:
+            await self._runner.run(steps, (section,))
+        except HostFailed as later:
+            # The first failure is the cause, unless the later one forbids starting over.
+            if failure is None or (later.is_final and failure.status is not Status.UNKNOWN):
+                return later
+            self._hands_off = later.error.code in HANDS_OFF
+        return failure
+
+    def _keep_final_screen(self, failure: HostFailed | None) -> None:
+        frame = self._runner.frame
+        taken_over = failure is not None and failure.status is Status.YIELDED
+        if frame and not taken_over and keeps_screens() and self._grip.may(Capability.LOOK):
+            self._run.engine.journal.put(KeptScreen(self._run.id, self._name, "final", frame))
+
+    def _refuse_if_withheld(self) -> None:
+        """Say now, not half-way, that a step still to come needs a value that was scrubbed."""
+        recorded = self._earlier.steps
+        if not any(step.scrubbed for step in recorded.values()):
+            return
+        runner, playbook = self._runner, self._playbook
+        for section, steps in enumerate((playbook.setup, playbook.steps)):
+            prefix = f"{self._earlier.item}/" if self._earlier.item and section == _STEPS else ""
+            for at, step in enumerate(steps):
+                if done := recorded.get(f"{prefix}{section}.{at}"):
+                    runner.register(step, runner.replayed(step, done))
+                elif not any(key.startswith(f"{prefix}{section}.{at}.") for key in recorded):
+                    self._try_filling(step)
+        runner.scope.learned.clear()
+
+    def _try_filling(self, step: Step) -> None:
+        scope = self._runner.scope
+        for each in flattened([step]):
+            try:
+                wanted = all(scope.holds(each, expression) for expression in each.controls.when)
+                if wanted and each.verb in ACTIONS:
+                    scope.action(each)
+            except FleetError as error:
+                if WITHHELD in error.message:
+                    hint = "Start it again from the first step with `fleet play --failed`."
+                    raise FleetError(error.code, error.message, hint) from None
+
+
+def _may_change_machine(step: Step) -> bool:
+    if isinstance(step.fixed, Action):
+        return step.fixed.changes_machine
+    return step.verb in _CHANGING

@@ -1,0 +1,216 @@
+"""What a playbook is made of."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema
+
+from fleet.actions import Action
+from fleet.actions.condition import AnyCondition, Condition
+from fleet.actions.model import Declared
+from fleet.documents.fields import Duration, Text
+from fleet.documents.text import Place
+from fleet.documents.values import Map
+
+RESERVED_NAMES = ("host", "item", "each")
+
+
+def _amount(value: Any) -> Any:
+    if isinstance(value, str) and (found := re.fullmatch(r"\s*(\d{1,3}(\.\d+)?)\s*%\s*", value)):
+        if float(found[1]) <= 100:
+            return f"{found[1]}%"
+    elif re.fullmatch(r"\d{1,9}", str(value)):
+        return int(value)
+    raise ValueError("must be a count of hosts, or a percentage such as 10%")
+
+
+def _batch(value: int | str) -> int | str:
+    if not float(str(value).rstrip("%")):
+        raise ValueError("cannot be an empty batch")
+    return value
+
+
+def _variable(name: str) -> str:
+    if not name.isidentifier() or name in RESERVED_NAMES:
+        raise ValueError(f"must be a name for templates, other than {', '.join(RESERVED_NAMES)}")
+    return name
+
+
+def _listed(value: Any) -> Any:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+def _pattern(value: Any) -> Any:
+    return ",".join(map(str, value)) if isinstance(value, list) else value
+
+
+def _or_empty(value: Any) -> Any:
+    return [] if value is None else value
+
+
+Amount = Annotated[
+    int | str, BeforeValidator(_amount), WithJsonSchema({"type": ["integer", "string"]})
+]
+Variable = Annotated[str, AfterValidator(_variable)]
+Expressions = Annotated[
+    tuple[Text, ...], BeforeValidator(_listed, json_schema_input_type=Text | list[Text])
+]
+RawSteps = Annotated[list[Any], BeforeValidator(_or_empty, json_schema_input_type=list[Any] | None)]
+
+
+class Controls(Declared):
+    """What any step takes, beside its action's own settings."""
+
+    when: Expressions = ()
+    """Skip the step unless this expression, or each in a list, is true."""
+    register_as: Variable | None = Field(default=None, alias="register")
+    """A name under which later steps see this one's `data` fields, `status` and `error`."""
+    loop: list[Any] | str | None = None
+    """Repeat the step for each value of a list, as `each`."""
+    retries: Annotated[int, Field(ge=0, le=1000)] = 0
+    """Try again so often: input only if nothing was sent, a command only if it exited."""
+    ignore_errors: bool = False
+    """Go on if it fails, though never after `unknown` or `yielded`."""
+    measure: Text | None = None
+    """Record under this name the seconds from connect to the frame on which its condition held."""
+
+
+class Assert(Declared):
+    """Fail the host unless an expression is true."""
+
+    that: Expressions = Field(alias="assert")
+    """The expression, or a list of them."""
+    message: Text | None = None
+    """What the error says."""
+    name: Text | None = None
+    """What results call this step."""
+
+
+class Include(Declared):
+    """Run the steps in another file."""
+
+    include: Annotated[Text, Field(min_length=1)]
+    """A file that holds a list of steps."""
+    name: Text | None = None
+    """For readers of the playbook."""
+
+
+class Barrier(Declared):
+    """Give up the concurrency slot, and wait for the rest of the batch to arrive or fail."""
+
+    barrier: Text | dict[str, Any] | None = None
+    """Nothing, or a word for readers of the playbook."""
+    name: Text | None = None
+    """What results call this step."""
+    timeout: Duration | None = None
+    """Fail after waiting this long. By default, the others' own deadlines bound it."""
+
+
+class RolloutSettings(Declared):
+    batches: Annotated[
+        tuple[Annotated[Amount, AfterValidator(_batch)], ...],
+        BeforeValidator(_listed, json_schema_input_type=Amount | list[Amount]),
+    ] = ()
+    """Sizes, as counts or percentages of all hosts. The last repeats."""
+    max_failures: Amount | None = None
+    """Start no more hosts once more than this many have failed."""
+
+
+class ItemSource(Declared):
+    csv: Text
+    """A table with a header row. Each row is an `item`."""
+    key: Text | None = None
+    """The column that names a row in results. By default, its number."""
+
+
+class InterruptSettings(Declared):
+    seen: AnyCondition
+    """The text or image that shows the interruption."""
+    steps: Annotated[list[Any], Field(min_length=1)]
+    """What deals with it."""
+    name: Text | None = None
+    """For readers of the playbook."""
+
+
+class PlaybookSettings(Declared):
+    name: Text | None = None
+    """What runs, traces and metrics call it. By default, the file's name."""
+    hosts: Annotated[
+        Text | None, BeforeValidator(_pattern, json_schema_input_type=Text | list[Text])
+    ] = None
+    """The pattern of hosts to run on."""
+    rollout: RolloutSettings = Field(default_factory=RolloutSettings)
+    """Batches and the failure budget."""
+    vars: dict[Variable, Any] | None = None
+    """Values for templates. They override the inventory's, and `-e` overrides them."""
+    items: ItemSource | list[Any] | None = None
+    """Work to share out: each host runs `steps` for one unclaimed `item` after another."""
+    setup: RawSteps = Field(default_factory=list)
+    """Steps that each host runs once, first."""
+    steps: Annotated[list[Any], Field(min_length=1)]
+    """What each host does."""
+    interrupts: list[InterruptSettings] = Field(default_factory=list)
+    """Popups that may come at any time, tried when a step is waiting or was fenced."""
+    on_failure: RawSteps = Field(default_factory=list)
+    """Steps for a host that has failed."""
+    always: RawSteps = Field(default_factory=list)
+    """Steps for every host, last, unless a person has taken it over."""
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Step:
+    place: Place
+    verb: str
+    fields: Map
+    """The action's settings, as written."""
+    controls: Controls
+    folder: Path
+    """Of the file that it is written in."""
+    names: frozenset[str]
+    """The names that its templates and expressions use."""
+    fixed: Action | Assert | Barrier | None = None
+    """The action, if it has no template and so is the same for every host."""
+    included: tuple[Step, ...] = ()
+
+    @property
+    def is_conditional(self) -> bool:
+        return bool(self.controls.when) or self.controls.loop is not None
+
+
+@dataclass(frozen=True, slots=True)
+class Interrupt:
+    seen: Condition
+    steps: tuple[Step, ...]
+    place: Place
+
+
+@dataclass(frozen=True, slots=True)
+class Playbook:
+    name: str
+    place: Place
+    folder: Path
+    settings: PlaybookSettings
+    setup: tuple[Step, ...]
+    steps: tuple[Step, ...]
+    on_failure: tuple[Step, ...]
+    always: tuple[Step, ...]
+    interrupts: tuple[Interrupt, ...]
+    sources: list[str] = field(repr=False)
+    """The text of the playbook and of each file that it includes."""
+
+    def every_step(self) -> Iterator[Step]:
+        handlers = [step for each in self.interrupts for step in each.steps]
+        return flattened([*self.setup, *self.steps, *self.on_failure, *self.always, *handlers])
+
+
+def flattened(steps: Sequence[Step], *, certain: bool = False) -> Iterator[Step]:
+    """Steps with their includes' steps. With `certain`, only those that no `when` can skip."""
+    for step in steps:
+        if not (certain and step.is_conditional):
+            yield step
+            yield from flattened(step.included, certain=certain)

@@ -1,0 +1,139 @@
+"""A playbook made ready for a set of hosts, and what can be known to be wrong before it runs."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from fleet.actions import ACTIONS, Action, Wait
+from fleet.actions.paths import Paths
+from fleet.documents.templates import environment, is_template, render_text
+from fleet.documents.text import error_at
+from fleet.errors import FleetError, did_you_mean
+from fleet.inventory.host import Host
+from fleet.playbook.items import load_items
+from fleet.playbook.model import RESERVED_NAMES, Playbook, Step, flattened
+from fleet.playbook.parse import placed, texts_in
+from fleet.playbook.scope import Scope
+
+_GUARDED = re.compile(r"\b(defined|undefined|default|d)\b")
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    playbook: Playbook
+    extra: Mapping[str, Any]
+    paths: Paths
+    items: dict[str, Any] | None
+    registered: frozenset[str]
+    timeout: float | None = None
+    """For each step that sets none."""
+
+    @classmethod
+    def of(cls, playbook: Playbook, extra: Mapping[str, Any], paths: Paths) -> Plan:
+        shared = playbook.settings.items is not None
+        items = load_items(playbook, _run_values(playbook, extra), paths) if shared else None
+        registered = filter(None, (step.controls.register_as for step in playbook.every_step()))
+        return cls(playbook, extra, paths, items, frozenset(registered))
+
+    @property
+    def pattern(self) -> str | None:
+        if (hosts := self.playbook.settings.hosts) is None:
+            return None
+        with placed(self.playbook.place):
+            return render_text(hosts, _run_values(self.playbook, self.extra))
+
+    def digest(self, salt: str) -> str:
+        """Changes with the playbook, its includes, its items or `-e`, which may hold a secret."""
+        content = json.dumps(
+            [self.playbook.sources, self.items, sorted(self.extra.items())], default=str
+        )
+        return hashlib.pbkdf2_hmac("sha256", content.encode(), salt.encode(), 20_000).hex()
+
+    def scope(self, host: Host) -> Scope:
+        return Scope(self.playbook, host, self.extra, self.paths)
+
+    def foreseen(self, scope: Scope, steps: Sequence[Step]) -> Iterator[tuple[Step, Action]]:
+        """The actions that are sure to run and can be filled in now. Raises if one cannot be."""
+        for step in flattened(steps, certain=True):
+            if step.verb in ACTIONS and step.names.isdisjoint(self.registered):
+                yield step, scope.action(step)
+
+    def rehearse(self, host: Host) -> list[tuple[Step, Action]]:
+        """Fill in a host's steps, with the first item if there are items."""
+        scope, playbook = self.scope(host), self.playbook
+        steps = playbook.steps if self.items != {} else ()
+        if self.items:
+            scope.learned["item"] = next(iter(self.items.values()))
+        return list(self.foreseen(scope, [*playbook.setup, *steps, *playbook.always]))
+
+    def refuse_if_hopeless(self, hosts: Sequence[Host]) -> None:
+        """Raise for a mistake that would fail on every host."""
+        for error in unknown_names(
+            self.playbook, {*self.extra, *(n for h in hosts for n in h.vars)}
+        ):
+            raise error
+        errors: list[FleetError] = []
+        for host in hosts[:: max(1, len(hosts) // 100)]:
+            try:
+                for step, action in self.rehearse(host):
+                    if step.fixed is None:
+                        with placed(step.place):
+                            action.check()
+            except FleetError as error:
+                errors.append(error)
+            else:
+                return
+        if errors and (len(hosts) < 200 or not any(host.vars for host in hosts)):
+            raise errors[0]
+
+
+def _run_values(playbook: Playbook, extra: Mapping[str, Any]) -> dict[str, Any]:
+    """The values that are the same for every host."""
+    own = playbook.settings.vars or {}
+    return {**{name: value for name, value in own.items() if not is_template(value)}, **extra}
+
+
+def unknown_names(playbook: Playbook, given: set[str]) -> Iterator[FleetError]:
+    """An error for each name that a step uses unguarded, and that nothing defines."""
+    steps = list(playbook.every_step())
+    if not any(step.names for step in steps):
+        return
+    known = {*given, *(playbook.settings.vars or {}), *RESERVED_NAMES, *environment().globals}
+    known.update(filter(None, (step.controls.register_as for step in steps)))
+    guarded: set[Step] = set()
+    for step in steps:
+        texts = texts_in([step.fields, step.controls.when, step.controls.loop])
+        if any(_GUARDED.search(text) for text in texts):
+            guarded.update(flattened([step]))
+        if step not in guarded:
+            for name in sorted(step.names - known):
+                message = f"{name!r} is not defined.{did_you_mean(name, known)}"
+                yield error_at(step.place, message, "Set it under `vars`, or with -e NAME=VALUE.")
+
+
+def blind_inputs(playbook: Playbook) -> Iterator[str]:
+    """A warning for each blind input that follows a step whose effect nothing has checked."""
+    unverified: Step | None = None
+    for step in flattened([*playbook.setup, *playbook.steps]):
+        if step.verb not in ACTIONS:
+            continue
+        body = step.fields[step.verb]
+        settings = {**step.fields, **(body if isinstance(body, dict) else {})}
+        is_input = ACTIONS[step.verb].is_input
+        finds_target = step.verb == "click" and bool(settings.keys() & {"text", "image"})
+        if is_input and not finds_target and unverified:
+            yield (
+                f"{step.place}: `{step.verb}` is blind input after the `{unverified.verb}` on line "
+                f"{unverified.place.line}, whose effect is not checked. Give that step an `expect`."
+            )
+        timed = isinstance(step.fixed, Wait) and step.fixed.duration is not None
+        checked = "expect" in settings or (step.verb == "wait" and not timed)
+        if checked and not step.controls.ignore_errors:
+            unverified = None
+        elif is_input:
+            unverified = step

@@ -1,0 +1,129 @@
+"""What is left to do of a recorded run, and what must never be done again."""
+
+from __future__ import annotations
+
+from fleet.actions import ACTIONS
+from fleet.errors import Code, FleetError, bad_request
+from fleet.inventory.host import Host
+from fleet.playbook.host import Earlier
+from fleet.playbook.plan import Plan
+from fleet.results import Status
+from fleet.scheduler.run import Run
+from fleet.screen import Frame
+from fleet.store.history import RecordedHost, RecordedRun
+
+Looks = dict[str, tuple[Frame, tuple[int, int] | None]]
+
+_START_AGAIN = (Status.FAILED, Status.UNREACHABLE, Status.SKIPPED)
+
+
+def refuse_mismatch(recorded: RecordedRun, plan: Plan, retried_as: str | None) -> None:
+    row = recorded.row
+    if row.kind != "play" or row.name != plan.playbook.name:
+        raise bad_request(
+            f"run {row.id} was of {row.name!r}, not of {plan.playbook.name!r}.",
+            "`fleet runs` lists the runs.",
+        )
+    if retried_as:
+        raise bad_request(
+            f"run {row.id} was already taken up by run {retried_as}, and would be repeated.",
+            f"Name {retried_as} instead.",
+        )
+
+
+def same_hosts(recorded: RecordedRun, plan: Plan, candidates: dict[str, Host]) -> list[Host]:
+    run = recorded.row.id
+    if plan.digest(run) != recorded.row.digest:
+        raise bad_request(
+            f"the playbook, its includes, its items or -e have changed since run {run}.",
+            "Put them back to resume, or start the unfinished hosts over with --failed.",
+        )
+    if missing := [name for name in recorded.hosts if name not in candidates]:
+        raise bad_request(
+            f"run {run} has hosts that are not selected now: {', '.join(missing[:5])}.",
+            "Resume with the inventory and --limit that it was started with.",
+        )
+    return [candidates[name] for name in recorded.hosts]
+
+
+def restore(run: Run, recorded: RecordedRun, looks: Looks) -> tuple[dict[str, Earlier], list[str]]:
+    """Give the run the results that stand. Returns where the others were, and the free items."""
+    results = recorded.result
+    run.resumed = True
+    run.expect_items(list(recorded.items))
+    run.items.update(results.items)
+    claims = {item.host: key for key, item in results.items.items() if item.status is not Status.OK}
+    earlier = {}
+    for name, host in recorded.hosts.items():
+        result = results.hosts[name]
+        stopped = result.error is not None and result.error.code is Code.STOPPED
+        if not stopped and (host.steps or result.status is not Status.UNREACHABLE):
+            run.ended[name] = result
+            continue
+        for step in host.steps.values():
+            run.step_replayed(name, step.result)
+        look, pointer = looks.get(name) or (_unkept_look(host), None)
+        earlier[name] = Earlier(host.steps, claims.get(name), look, pointer)
+    return earlier, [key for key, item in recorded.items.items() if item.host is None]
+
+
+def _unkept_look(host: RecordedHost) -> FleetError | None:
+    actions = (ACTIONS.get(step.result.action) for step in host.steps.values())
+    saw = any("generation" in step.result.data for step in host.steps.values())
+    if not saw and not any(action and action.uses_screen for action in actions):
+        return None
+    return FleetError(
+        Code.UNFENCED,
+        "the screen as the run left it was not kept, so blind input cannot follow",
+        "Start this host over with --failed.",
+    )
+
+
+def left_by_failures(recorded: RecordedRun, plan: Plan) -> tuple[list[str], list[str]]:
+    """The hosts to start again, and the items of which nothing can have been entered."""
+    results = recorded.result
+    names = [name for name, host in results.hosts.items() if host.status in _START_AGAIN]
+    keys = [
+        key
+        for key, item in results.items.items()
+        if key in (plan.items or ())
+        and item.status is not Status.OK
+        and not _entered(recorded, key)
+    ]
+    if keys:
+        # Items are not any one host's, so every sound host may take them.
+        sound = (*_START_AGAIN, Status.OK)
+        names = [name for name, host in results.hosts.items() if host.status in sound]
+    return names, keys
+
+
+def _entered(recorded: RecordedRun, key: str) -> bool:
+    item = recorded.items[key]
+    if item.result or item.host is None:
+        return bool(item.entered)
+    host = recorded.hosts[item.host]
+    sent = (step.sent for name, step in host.steps.items() if name.rpartition("/")[0] == key)
+    return host.in_flight is not None or any(sent)
+
+
+def left_out(recorded: RecordedRun) -> list[str]:
+    """Notices of what `--failed` does not start again."""
+    results = recorded.result
+    hosts = [
+        name
+        for name, host in results.hosts.items()
+        if host.status in (Status.UNKNOWN, Status.YIELDED)
+    ]
+    items = [
+        key
+        for key, item in results.items.items()
+        if item.status is not Status.OK and _entered(recorded, key)
+    ]
+    return [
+        f"left out, {why}: {', '.join(names)}"
+        for names, why in (
+            (hosts, "as unknown or yielded"),
+            (items, "as they may have been entered"),
+        )
+        if names
+    ]

@@ -1,0 +1,311 @@
+"""Running steps on one host: conditions, loops, retries, interrupts, and replay on a resume."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import anyio
+
+from fleet.actions import Action
+from fleet.actions.doing.step import Performed, perform
+from fleet.actions.doing.watching import holds_now
+from fleet.documents.templates import withheld
+from fleet.errors import Code, FleetError
+from fleet.events import StepEnded, StepStarted
+from fleet.limb.dialling import FINAL_CODES
+from fleet.limb.fence import FENCE_CODES
+from fleet.limb.grip import Grip
+from fleet.limb.turn import Turn
+from fleet.playbook.model import Assert, Barrier, Step
+from fleet.playbook.plan import Plan
+from fleet.redact import scrub
+from fleet.results import Problem, Status, StepResult
+from fleet.scheduler.coordinator import Coordinator
+from fleet.scheduler.fanout import Slot
+from fleet.scheduler.rollout import Position
+from fleet.scheduler.run import Run
+from fleet.screen import Frame
+from fleet.store.history import RecordedStep
+from fleet.store.journal import KeptScreen, keeps_screens
+
+WITHHELD = "held a secret, which the journal does not keep, so this host cannot be resumed"
+
+# After these a host must do nothing more: the machine is someone else's, or nothing is recorded.
+HANDS_OFF = (Code.LEASE_REVOKED, Code.LEASE_NOT_HELD, Code.JOURNAL_FAILED)
+
+_RETRY_PAUSE = 0.5
+_INTERRUPTS_A_STEP = 10
+_INTERRUPT_SECTION = 9
+
+
+class HostFailed(Exception):
+    def __init__(self, status: Status, error: Problem) -> None:
+        self.status = status
+        self.error = error
+
+    @property
+    def is_final(self) -> bool:
+        """Neither `retries` nor `ignore_errors` touches it."""
+        return self.status is Status.UNKNOWN or self.error.code in HANDS_OFF
+
+
+class StepRunner:
+    def __init__(
+        self,
+        plan: Plan,
+        run: Run,
+        coordinator: Coordinator,
+        grip: Grip,
+        slot: Slot,
+        recorded: Mapping[str, RecordedStep],
+    ) -> None:
+        self.scope = plan.scope(grip.host)
+        occasion = run.occasion(coordinator.gate, plan.timeout or math.inf)
+        self.occasion = replace(occasion, in_playbook=True)
+        self.sent = False
+        """Whether any step has sent something since this was last cleared."""
+        self.prefix = ""
+        """Tells one item's steps from another's in the journal."""
+        self._plan = plan
+        self._run = run
+        self._coordinator = coordinator
+        self._grip = grip
+        self._slot = slot
+        self._recorded = recorded
+        self._host = grip.host.name
+        self._began = time.monotonic()
+        self._kept: Frame | None = None
+        self._interrupts = len(recorded)
+        self._interrupted = False
+
+    async def run(self, steps: Sequence[Step], position: Position) -> None:
+        """Raises `HostFailed` at the first step that fails."""
+        for at, step in enumerate(steps):
+            try:
+                await self._looped(step, (*position, at))
+            except HostFailed as failure:
+                if failure.is_final or not step.controls.ignore_errors:
+                    raise
+
+    def key(self, position: Position) -> str:
+        return self.prefix + ".".join(map(str, position))
+
+    def register(self, step: Step, performed: Performed) -> dict[str, Any]:
+        result = performed.result
+        error = result.error.model_dump(mode="json") if result.error else None
+        value = {**(performed.data or {}), "status": result.status.value, "error": error}
+        value["verified"] = result.verified
+        if step.controls.register_as:
+            self.scope.learned[step.controls.register_as] = value
+        return value
+
+    def replayed(self, step: Step, recorded: RecordedStep) -> Performed:
+        name = step.controls.register_as
+        lost = {each: withheld(f"{name}.{each} {WITHHELD}") for each in recorded.scrubbed}
+        return Performed(recorded.result, recorded.sent, recorded.result.data | lost)
+
+    async def _looped(self, step: Step, position: Position) -> None:
+        if step.controls.loop is None:
+            await self._once(step, position)
+            return
+        try:
+            skipped = "each" not in step.names and not self._wanted(step)
+            values = [] if skipped else self.scope.loop_values(step)
+        except FleetError as error:
+            await self._once(step, position, error)
+            return
+        if skipped:
+            await self._once(step, position)
+            return
+        learned, name = self.scope.learned, step.controls.register_as
+        outer = {"each": learned["each"]} if "each" in learned else {}
+        results: list[dict[str, Any]] = []
+        try:
+            for at, learned["each"] in enumerate(values):
+                try:
+                    await self._once(step, (*position, at))
+                except HostFailed as failure:
+                    if failure.is_final or not step.controls.ignore_errors:
+                        raise
+                finally:
+                    results += [learned[name]] if name and name in learned else []
+        finally:
+            learned.pop("each", None)
+            learned.update(outer)
+            if name:
+                failed = [each for each in results if each["error"]]
+                telling = (failed or results or [{"status": "skipped", "error": None}])[-1]
+                learned[name] = {**telling, "results": results}
+
+    def _wanted(self, step: Step) -> bool:
+        return all(self.scope.holds(step, each) for each in step.controls.when)
+
+    async def _once(self, step: Step, position: Position, fault: FleetError | None = None) -> None:
+        key = self.key(position)
+        if recorded := self._recorded.get(key):
+            performed = self.replayed(step, recorded)
+            if step.controls.measure and "measured" in recorded.result.data:
+                seconds = recorded.result.data["measured"]
+                self._run.measured(self._host, step.controls.measure, seconds, replayed=True)
+        else:
+            try:
+                if fault:
+                    raise fault
+                if not self._wanted(step):
+                    performed = self._local(step, Status.SKIPPED)
+                elif step.verb == "include":
+                    await self.run(step.included, position)
+                    return
+                else:
+                    performed = await self._fresh(step, position)
+            except FleetError as error:
+                performed = self._local(step, Status.of(error.code), error)
+            self._record(key, performed)
+        self.sent |= performed.sent
+        self.register(step, performed)
+        if performed.result.error:
+            raise HostFailed(performed.result.status, performed.result.error)
+
+    async def _fresh(self, step: Step, position: Position) -> Performed:
+        if self._grip.holds_lease:
+            self._grip.check_lease()
+        if isinstance(step.fixed, Assert):
+            for expression in step.fixed.that:
+                if not self.scope.holds(step, expression):
+                    message = self.scope.rendered(step, step.fixed.message)
+                    raise FleetError(
+                        Code.ASSERTION_FAILED, str(message or f"not true: {expression}")
+                    )
+            return self._local(step, Status.OK)
+        if isinstance(step.fixed, Barrier):
+            started = time.time()
+            async with self._slot.given_up():
+                with anyio.move_on_after(step.fixed.timeout) as waiting:
+                    await self._coordinator.barrier(self._host, position)
+            if waiting.cancelled_caught:
+                raise FleetError(Code.TIMEOUT, "the rest of the batch did not reach the barrier")
+            return self._local(step, Status.OK, started=started)
+        action = self.scope.action(step)
+        if self._plan.timeout and "timeout" not in action.model_fields_set:
+            action = action.model_copy(update={"timeout": self._plan.timeout})
+        return self._measured(step, await self._retried(step, action, self.key(position)))
+
+    async def _retried(self, step: Step, action: Action, key: str) -> Performed:
+        watcher = _Interruptions(self)
+        on_waiting = watcher.handle if self._plan.playbook.interrupts else None
+        occasion = replace(self.occasion, step=key, on_waiting=on_waiting)
+        retries = 0
+        while True:
+            look = self._grip.look
+            performed = await perform(action, self._grip, occasion, lambda p: self._cut(key, p))
+            self.sent |= performed.sent
+            if performed.code in FENCE_CODES and not performed.sent and await watcher.handle():
+                # Dealing with a popup is no look at what else may have changed under it.
+                if look:
+                    self._grip.saw(look)
+                continue
+            if retries == step.controls.retries or not _may_repeat(action, performed):
+                if retries:
+                    performed.result.data["attempts"] = retries + 1
+                return performed
+            retries += 1
+            await anyio.sleep(_RETRY_PAUSE)
+
+    def _cut(self, key: str, performed: Performed) -> None:
+        self.sent |= performed.sent
+        self._record(key, performed)
+
+    async def handle_interrupt(self) -> bool:
+        """Run the steps of the first interrupt that is on the screen, if one is."""
+        if self._interrupted:
+            return False
+        for interrupt in self._plan.playbook.interrupts:
+            turn = Turn(self._grip, self.occasion, "interrupt", "", 30.0)
+            if not await holds_now(turn, self.scope.condition(interrupt)):
+                continue
+            self._interrupts += 1
+            self._interrupted, sent = True, self.sent
+            try:
+                await self.run(interrupt.steps, (_INTERRUPT_SECTION, self._interrupts))
+            except HostFailed as failure:
+                error = failure.error
+                message = f"while dealing with {interrupt.seen.wanted()}: {error.message}"
+                raise FleetError(error.code, message, error.hint) from None
+            finally:
+                self._interrupted, self.sent = False, sent
+            return True
+        return False
+
+    @property
+    def frame(self) -> Frame | None:
+        desktop = self._grip.limb.desktop
+        return desktop.screen.frame if desktop and desktop.link else None
+
+    def _measured(self, step: Step, performed: Performed) -> Performed:
+        if step.controls.measure and performed.result.status is Status.OK:
+            connected = max(self._began, *(each.dialled for each in self._grip.limb.channels[:1]))
+            seconds = round(max(0.0, (performed.seen_at or time.monotonic()) - connected), 3)
+            for data in (performed.result.data, performed.data or {}):
+                data["measured"] = seconds
+            self._run.measured(self._host, step.controls.measure, seconds)
+        return performed
+
+    def _local(
+        self, step: Step, status: Status, error: FleetError | None = None, started: float = 0.0
+    ) -> Performed:
+        """The result of a step that sends nothing to the machine."""
+        try:
+            name = self.scope.rendered(step, step.fields.get("name"))
+        except FleetError:
+            name = step.fields.get("name")
+        unnamed = step.fixed.label if isinstance(step.fixed, Action) else step.verb
+        label, started = scrub(str(name or unnamed)), started or time.time()
+        result = StepResult(
+            name=label,
+            action=step.verb,
+            status=status,
+            ms=round((time.time() - started) * 1000),
+            error=Problem.of(error) if error else None,
+            started=started,
+        )
+        self._grip.events.emit(StepStarted(self._run.id, self._host, label, step.verb))
+        self._grip.events.emit(StepEnded(self._run.id, self._host, result))
+        return Performed(result)
+
+    def _record(self, key: str, performed: Performed) -> None:
+        look, desktop, kept = self._grip.look, self._grip.limb.desktop, None
+        if look and desktop and look is not self._kept and keeps_screens():
+            self._kept = look
+            kept = KeptScreen(self._run.id, self._host, "look", look, desktop.screen.pointer)
+        self._run.step_ended(self._host, key, performed, kept)
+
+
+class _Interruptions:
+    """Looks for popups on behalf of one step, once in each frame and not for ever."""
+
+    def __init__(self, runner: StepRunner) -> None:
+        self._runner = runner
+        self._clear: Frame | None = None
+        self._handled = 0
+
+    async def handle(self) -> bool:
+        frame = self._runner.frame
+        if frame is None or frame is self._clear or self._handled == _INTERRUPTS_A_STEP:
+            return False
+        handled = await self._runner.handle_interrupt()
+        self._handled += handled
+        self._clear = None if handled else frame
+        return handled
+
+
+def _may_repeat(action: Action, performed: Performed) -> bool:
+    result = performed.result
+    if result.error is None or HostFailed(result.status, result.error).is_final:
+        return False
+    if result.error.code in (*FINAL_CODES, Code.POLICY_DENIED):
+        return False
+    return not performed.sent or (action.verb == "run" and result.data.get("exit_code") is not None)

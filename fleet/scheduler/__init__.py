@@ -1,0 +1,1 @@
+"""Groups, fan-out, batches, the failure budget, and gathering results."""

@@ -1,0 +1,76 @@
+"""What every run in a process stands on: the state folder, the limbs and the events."""
+
+from __future__ import annotations
+
+import asyncio
+import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import anyio
+
+from fleet.events import Events
+from fleet.limb.dialling import Switchboard
+from fleet.limb.gate import LocalGate
+from fleet.limb.lease import Leases
+from fleet.limb.pool import Limbs
+from fleet.store.history import History
+from fleet.store.journal import Journal
+from fleet.store.leases import LeaseFiles
+from fleet.store.pins import Pins
+from fleet.store.presence import Presence
+from fleet.store.refusals import Refusals
+
+if TYPE_CHECKING:
+    from fleet.scheduler.run import Run
+
+_FILES_WANTED = 65_536
+
+
+class Engine:
+    """Make it inside a running event loop, and `aclose` it."""
+
+    def __init__(self, home: Path) -> None:
+        _raise_file_limit()
+        self.home = home
+        self.events = Events()
+        self.presence = Presence(home)
+        self.journal = Journal(home)
+        self.history = History(home)
+        self.leases = Leases(LeaseFiles(home), self.presence)
+        self.gate = LocalGate(Refusals(home), self.leases)
+        self.limbs = Limbs(Switchboard(Pins(home)), self.leases, self.events)
+        self.runs: dict[str, Run] = {}
+        """Those under way."""
+        # Not a task group, which would wrap whatever a user's `async with` block raises.
+        self._tending = asyncio.create_task(self.limbs.tend(), name="fleet-tending")
+
+    def trace_id_of(self, run: str) -> str | None:
+        """The trace that a listener began for a run that has just started."""
+        return None
+
+    async def aclose(self) -> None:
+        with anyio.CancelScope(shield=True):
+            await self.limbs.aclose()
+            self._tending.cancel()
+            with suppress(asyncio.CancelledError):
+                await self._tending
+            await self.journal.aclose()
+            self.presence.close()
+
+
+def _raise_file_limit() -> None:
+    if sys.platform == "win32":
+        return
+    import resource
+
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    # macOS reports no hard limit, yet refuses more than 10,240.
+    for wanted in (_FILES_WANTED, 10_240):
+        wanted = wanted if hard == resource.RLIM_INFINITY else min(wanted, hard)
+        if soft == resource.RLIM_INFINITY or soft >= wanted:
+            return
+        with suppress(ValueError, OSError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
+            return

@@ -1,0 +1,76 @@
+"""Running each host's work at its own pace, a sliding window of them at a time."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+
+import anyio
+
+from fleet.actions.doing.step import internal_error, status_of
+from fleet.errors import Code, FleetError
+from fleet.inventory.host import Host
+from fleet.results import Problem, Status
+from fleet.scheduler.coordinator import Coordinator
+from fleet.scheduler.run import Run
+
+DEFAULT_CONCURRENCY = 100
+
+Outcome = tuple[Status, Problem | None]
+
+
+class Slot:
+    """A host's place in the window."""
+
+    def __init__(self, window: asyncio.Semaphore) -> None:
+        self._window = window
+        self._held = True
+
+    @asynccontextmanager
+    async def given_up(self) -> AsyncIterator[None]:
+        self.release()
+        yield
+        await self._window.acquire()
+        self._held = True
+
+    def release(self) -> None:
+        if self._held:
+            self._held = False
+            self._window.release()
+
+
+Work = Callable[[Host, Slot], Awaitable[Outcome]]
+
+
+async def fan_out(run: Run, coordinator: Coordinator, work: Work, concurrency: int) -> None:
+    """Do the work for each of the run's hosts that has not ended, until `run.stop`."""
+    window = asyncio.Semaphore(concurrency)
+
+    async def one(host: Host, slot: Slot) -> None:
+        try:
+            run.host_started(host)
+            try:
+                status, error = await work(host, slot)
+            except Exception as raised:
+                known = raised if isinstance(raised, FleetError) else internal_error(raised)
+                status, error = status_of(known), Problem.of(known)
+            await coordinator.host_ended(host.name, run.host_ended(host.name, status, error))
+        finally:
+            slot.release()
+
+    with run.scope:
+        async with anyio.create_task_group() as hosts:
+            for host in run.hosts:
+                if host.name in run.ended:
+                    continue
+                await coordinator.wait_for_batch(host.name)
+                await window.acquire()
+                if (reason := await coordinator.admit(host.name)) is None:
+                    hosts.start_soon(one, host, Slot(window))
+                    continue
+                window.release()
+                hint = "Mend the cause, then start these hosts with `fleet play --failed`."
+                skipped = Problem.of(FleetError(Code.STOPPED, reason, hint))
+                result = run.host_ended(host.name, Status.SKIPPED, skipped)
+                await coordinator.host_ended(host.name, result)

@@ -1,0 +1,182 @@
+"""One run: gathers what its hosts did, tells the listeners, and keeps the journal."""
+
+from __future__ import annotations
+
+import json
+import math
+import secrets
+import time
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import anyio
+
+from fleet.errors import Code, FleetError
+from fleet.events import HostEnded, HostStarted, Measured, Notice, RunEnded, RunStarted
+from fleet.inventory.host import Host
+from fleet.limb.caller import Caller
+from fleet.limb.gate import Gate
+from fleet.limb.turn import Occasion
+from fleet.redact import scrub
+from fleet.results import HostResult, ItemResult, Problem, RunResult, Status, StepResult
+from fleet.store.journal import KeptScreen
+from fleet.store.schema import HostRow, ItemRow, RunRow, StepRow
+
+if TYPE_CHECKING:
+    from fleet.actions.doing.step import Performed
+    from fleet.scheduler.engine import Engine
+
+
+def new_run_id() -> str:
+    # Long enough that the hundreds of actions which a program makes in a second do not collide.
+    return f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(4)}"
+
+
+class Run:
+    def __init__(
+        self,
+        engine: Engine,
+        caller: Caller,
+        hosts: Sequence[Host],
+        *,
+        kind: str,
+        name: str,
+        pattern: str,
+        run_id: str | None = None,
+    ) -> None:
+        self.engine = engine
+        self.caller = caller
+        self.hosts = hosts
+        self.id = run_id or new_run_id()
+        process = engine.presence.announce()
+        self.row = RunRow(
+            self.id, kind, scrub(name), pattern, caller.name, "", process, time.time()
+        )
+        self.scope = anyio.CancelScope()
+        self.resumed = False
+        self.stopped: str | None = None
+        self.ended: dict[str, HostResult] = {}
+        self.items: dict[str, ItemResult] = {}
+        self._positions = {host.name: at for at, host in enumerate(hosts)}
+        self._item_positions: dict[str, int] = {}
+        self._steps: dict[str, list[StepResult]] = {}
+        self._measures: dict[str, dict[str, float]] = {}
+        self._started: dict[str, float] = {}
+
+    def occasion(self, gate: Gate, connect_within: float = math.inf) -> Occasion:
+        folder = self.engine.history.folder_of(self.id)
+        return Occasion(self.id, self.engine.journal, gate, folder, connect_within=connect_within)
+
+    def begin(self) -> None:
+        engine, row, names = self.engine, self.row, tuple(self._positions)
+        engine.runs[self.id] = self
+        engine.events.emit(RunStarted(self.id, row.kind, row.name, row.pattern, names))
+        self.row = row._replace(trace_id=engine.trace_id_of(self.id) or secrets.token_hex(16))
+        # A host that is resumed loses its old result, or a crash would leave that standing.
+        hosts = [
+            HostRow(self.id, name, at) for at, name in enumerate(names) if name not in self.ended
+        ]
+        items = [ItemRow(self.id, *each) for each in self._item_positions.items()]
+        engine.journal.put(self.row, *hosts, *([] if self.resumed else items))
+        for name, result in self.ended.items():
+            engine.events.emit(HostEnded(self.id, name, result))
+
+    def expect_items(self, keys: Sequence[str]) -> None:
+        self._item_positions = {key: at for at, key in enumerate(keys)}
+        self.items = {key: ItemResult(status=Status.SKIPPED) for key in keys}
+
+    def stop(self, reason: str) -> None:
+        """End it now. What was in flight is unknown, and the rest can be resumed."""
+        self.stopped = self.stopped or reason
+        self.scope.cancel()
+
+    def notice(self, message: str) -> None:
+        self.engine.events.emit(Notice(self.id, scrub(message)))
+
+    def host_started(self, host: Host) -> None:
+        self._started[host.name] = time.time()
+        event = HostStarted(self.id, host.name, host.endpoint.protocol, host.groups)
+        self.engine.events.emit(event)
+
+    def step_replayed(self, host: str, result: StepResult) -> None:
+        self._steps.setdefault(host, []).append(result)
+
+    def step_ended(
+        self, host: str, step: str, performed: Performed, look: KeptScreen | None = None
+    ) -> None:
+        """The step and the screen as it left it are written together."""
+        steps, result = self._steps.setdefault(host, []), performed.result
+        if performed.code is Code.STOPPED or (not steps and "stage" in result.data):
+            return  # It never began: the host was stopped, or could not be reached.
+        raw = performed.data or {}
+        scrubbed = [name for name, value in raw.items() if _differs(value, result.data.get(name))]
+        as_json = result.model_dump_json()
+        row = StepRow(
+            self.id, host, step, len(steps), as_json, json.dumps(scrubbed), performed.sent
+        )
+        steps.append(result)
+        self.engine.journal.put(row, *([look] if look else []))
+
+    def measured(self, host: str, name: str, seconds: float, *, replayed: bool = False) -> None:
+        self._measures.setdefault(host, {})[name] = seconds
+        if not replayed:
+            self.engine.events.emit(Measured(self.id, host, name, seconds))
+
+    def item_moved(
+        self, key: str, host: str | None, result: ItemResult | None, *, entered: bool = False
+    ) -> None:
+        """An item was claimed (no result yet), has ended, or was given back (no host)."""
+        self.items[key] = result or ItemResult(status=Status.SKIPPED, host=host)
+        as_json = result.model_dump_json() if result else None
+        self.engine.journal.put(
+            ItemRow(self.id, key, self._item_positions[key], host, as_json, entered)
+        )
+
+    def item_cut_short(self, key: str, host: str) -> None:
+        """The journal keeps it as claimed, so that a resume goes on with it on the same host."""
+        status, error = self._cut_short(host)
+        self.items[key] = ItemResult(status=status, host=host, error=error)
+
+    def host_ended(self, host: str, status: Status, error: Problem | None) -> HostResult:
+        result = self.ended[host] = HostResult(
+            status=status,
+            error=error,
+            steps=self._steps.pop(host, []),
+            measures=self._measures.pop(host, {}),
+        )
+        as_json = result.model_dump_json(exclude={"steps"})
+        started = self._started.pop(host, None)
+        self.engine.journal.put(
+            HostRow(self.id, host, self._positions[host], as_json, started, time.time())
+        )
+        self.engine.events.emit(HostEnded(self.id, host, result))
+        return result
+
+    def host_cut_short(self, host: str) -> HostResult:
+        """End a host that the run stopped, or never came to."""
+        return self.host_ended(host, *self._cut_short(host))
+
+    def _cut_short(self, host: str) -> tuple[Status, Problem | None]:
+        steps = self._steps.get(host, [])
+        if unknown := [step for step in steps if step.status is Status.UNKNOWN]:
+            return Status.UNKNOWN, unknown[0].error
+        if steps and self.row.kind == "action":
+            return steps[-1].status, steps[-1].error
+        hint = None if self.row.kind == "play" else "Run it again for this host."
+        error = FleetError(Code.STOPPED, self.stopped or "the run was cancelled", hint)
+        return Status.FAILED if steps else Status.SKIPPED, Problem.of(error)
+
+    def end(self) -> RunResult:
+        for host in self._positions:
+            if host not in self.ended:
+                self.host_cut_short(host)
+        hosts = {name: self.ended[name] for name in self._positions}
+        result = RunResult(run=self.id, trace_id=self.row.trace_id, hosts=hosts, items=self.items)
+        self.engine.journal.put(self.row._replace(ended=time.time()))
+        del self.engine.runs[self.id]
+        self.engine.events.emit(RunEnded(self.id, result))
+        return result
+
+
+def _differs(raw: Any, stored: Any) -> bool:
+    return bool(raw != stored) and json.dumps(raw, default=str) != json.dumps(stored, default=str)

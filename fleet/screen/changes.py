@@ -1,0 +1,129 @@
+"""What differs between two frames of one size, and what shape it has."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+import numpy.typing as npt
+
+from fleet.screen.frame import Frame, pieces
+from fleet.screen.geometry import Rect, merge_near
+from fleet.screen.tiles import TILE, Tile
+
+Mask = npt.NDArray[np.bool_]
+
+_CARET_WIDTH = 3
+# Letters of one word join; lines of text stay apart.
+_JOIN = (8, 2)
+_REMEMBERED_PAIRS = 20_000
+
+# Alike desktops make the same changes, so each pair of tiles is compared once.
+_tile_changes: dict[bytes, tuple[Rect, int]] = {}
+
+
+class Change(NamedTuple):
+    box: Rect
+    pixels: int
+
+    @property
+    def is_caret(self) -> bool:
+        return self.box.w <= _CARET_WIDTH and 2 * self.box.w < self.box.h <= TILE
+
+    @property
+    def is_small(self) -> bool:
+        """No more than a clock changes, be it digits or hands."""
+        return self.box.w <= 240 and self.box.h <= 240 and self.pixels <= 1500
+
+
+def changes(before: Frame, after: Frame, area: Rect | None = None) -> list[Change]:
+    """The clusters of pixels that differ; with `area`, those of the tiles that it touches."""
+    parts = []
+    for index in after.changed_tiles(before):
+        row, column = divmod(index, after.columns)
+        x, y = column * TILE, row * TILE
+        if area is None or area.overlaps(Rect(x, y, TILE, TILE)):
+            box, pixels = _tile_change(before.tiles[index], after.tiles[index])
+            parts.append(Change(Rect(x + box.x, y + box.y, box.w, box.h), pixels))
+    if len(parts) < 2:
+        return parts
+    return [
+        Change(box, sum(part.pixels for part in parts if box.overlaps(part.box)))
+        for box in merge_near((part.box for part in parts), *_JOIN)
+    ]
+
+
+def changed_mask(before: Frame, after: Frame, area: Rect) -> Mask:
+    mask: Mask = before.pixels(area) != after.pixels(area)
+    return mask
+
+
+def is_outline(before: Frame, after: Frame, box: Rect) -> bool:
+    """Whether long straight edges changed both across and down, as text never makes them."""
+    if box.w < 96 or box.h < 48:
+        return False
+    mask = changed_mask(before, after, box)
+    return _has_run(mask.T, 96) and _has_run(mask, 48)
+
+
+def is_scroll(before: Frame, after: Frame, box: Rect) -> bool:
+    """Whether most rows of pixels in `box` were already there, higher or lower."""
+    old = {row.tobytes() for row in before.pixels(box)}
+    new = {row.tobytes() for row in after.pixels(box)}
+    return len(new) >= 8 and 2 * len(new & old) > len(new)
+
+
+class Repaints:
+    """Every pixel that has differed from one frame in any frame since."""
+
+    def __init__(self, start: Frame) -> None:
+        self.start = self._last = start
+        self._masks: dict[int, Mask] = {}
+
+    def add(self, frame: Frame) -> None:
+        if frame.epoch == self.start.epoch:
+            for index in frame.changed_tiles(self._last):
+                mask = frame.tiles[index].pixels != self.start.tiles[index].pixels
+                self._masks[index] = mask | self._masks[index] if index in self._masks else mask
+        self._last = frame
+
+    def forget_passing(self) -> None:
+        """Keep only what differs now: something came and went, and uncovered the old picture."""
+        latest, self._last = self._last, self.start
+        self._masks.clear()
+        self.add(latest)
+
+    def touched(self, box: Rect) -> bool:
+        """Whether more of `box` was repainted than a caret or a neighbour's edge would be."""
+        if self._last.epoch != self.start.epoch:
+            return True
+        box = box.clipped(self.start.bounds)
+        mask = np.zeros((box.h, box.w), bool)
+        for index, in_tile, in_box in pieces(box, self.start.columns):
+            if index in self._masks:
+                mask[in_box] = self._masks[index][in_tile]
+        columns, rows = int(mask.any(axis=0).sum()), int(mask.any(axis=1).sum())
+        return columns > max(_CARET_WIDTH, box.w // 8) and rows > box.h // 4
+
+
+def _tile_change(before: Tile, after: Tile) -> tuple[Rect, int]:
+    key = before.digest + after.digest
+    if (known := _tile_changes.get(key)) is None:
+        mask = before.pixels != after.pixels
+        rows, columns = mask.any(axis=1).nonzero()[0], mask.any(axis=0).nonzero()[0]
+        x, y = int(columns[0]), int(rows[0])
+        box = Rect(x, y, int(columns[-1]) + 1 - x, int(rows[-1]) + 1 - y)
+        if len(_tile_changes) >= _REMEMBERED_PAIRS:
+            _tile_changes.clear()
+        known = _tile_changes[key] = box, int(np.count_nonzero(mask))
+    return known
+
+
+def _has_run(mask: Mask, length: int) -> bool:
+    """Whether some column has `length` set pixels in a row."""
+    covered = 1
+    while covered < length:
+        shift = min(covered, length - covered)
+        mask = mask[shift:] & mask[:-shift]
+        covered += shift
+    return bool(mask.any())

@@ -1,0 +1,185 @@
+"""Writing the journal: grouped commits, on a thread of their own."""
+
+from __future__ import annotations
+
+import asyncio
+import json
+import os
+import queue
+import sqlite3
+import threading
+import zlib
+from collections import defaultdict
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+import anyio
+
+from fleet.errors import Code, FleetError
+from fleet.store.schema import TABLES, Row, ScreenRow, TileRow, connect
+
+if TYPE_CHECKING:
+    from collections.abc import Iterator, Sequence
+
+    from fleet.screen import Frame
+
+_ROWS_A_STATEMENT = 500
+_CLOSING_SECONDS = 3.0
+
+
+class KeptScreen(NamedTuple):
+    """A frame to store. The writer turns it into rows, since that takes compression."""
+
+    run: str
+    host: str
+    kind: str
+    frame: Frame
+    pointer: tuple[int, int] | None = None
+
+
+@dataclass(slots=True)
+class _Write:
+    rows: Sequence[Row | KeptScreen]
+    done: asyncio.Future[None] | None = None
+    durable: bool = False
+
+
+def keeps_screens() -> bool:
+    """Pictures cannot be scrubbed, so `FLEET_SCREENSHOTS=none` keeps none."""
+    setting = os.environ.get("FLEET_SCREENSHOTS", "").strip().lower()
+    return setting not in ("none", "no", "off", "false", "0")
+
+
+class Journal:
+    """Rows are written in the order given, each replacing the one with the same key."""
+
+    def __init__(self, home: Path) -> None:
+        self._home = home
+        self._queue: queue.SimpleQueue[_Write | None] = queue.SimpleQueue()
+        self._thread = threading.Thread(target=self._serve, name="fleet-journal", daemon=True)
+        self._connection: sqlite3.Connection | None = None
+        self._durable: bool | None = None
+        self._unwritten: list[Row | KeptScreen] = []
+        self._thread.start()
+
+    def put(self, *rows: Row | KeptScreen) -> None:
+        """Write soon, all or none. They then survive the process, though not a power cut."""
+        self._queue.put(_Write(rows))
+
+    async def commit(self, *rows: Row) -> None:
+        """Return once these rows, and all put before them, are on the disk."""
+        await self._wait(_Write(rows, durable=True))
+
+    async def flush(self) -> None:
+        """Return once readers can see all that was put."""
+        await self._wait(_Write(()))
+
+    async def ready(self) -> None:
+        """Raise now if the journal cannot be opened."""
+        if self._connection is None:
+            await self.flush()
+
+    async def aclose(self) -> None:
+        self._queue.put(None)
+        await anyio.to_thread.run_sync(self._thread.join, _CLOSING_SECONDS)
+
+    async def _wait(self, write: _Write) -> None:
+        write.done = asyncio.get_running_loop().create_future()
+        self._queue.put(write)
+        await write.done
+
+    def _serve(self) -> None:
+        closing = False
+        while not closing:
+            batch = [self._queue.get()]
+            while not self._queue.empty():
+                batch.append(self._queue.get())
+            closing = None in batch
+            if writes := [write for write in batch if write]:
+                self._answer(writes, self._attempt(writes))
+        if self._connection:
+            self._connection.close()
+
+    def _attempt(self, writes: list[_Write]) -> FleetError | None:
+        rows = self._unwritten + [row for write in writes for row in write.rows]
+        try:
+            self._write(rows, any(write.durable for write in writes))
+        except Exception as error:
+            # Results are tried again with the next write. A refused intent is void.
+            self._unwritten += [row for write in writes if not write.done for row in write.rows]
+            if isinstance(error, FleetError):
+                return error
+            return FleetError(Code.JOURNAL_FAILED, f"the journal cannot be written: {error}")
+        self._unwritten = []
+        return None
+
+    def _write(self, rows: list[Row | KeptScreen], durable: bool) -> None:
+        connection = self._connection = self._connection or connect(self._home)
+        if not rows:
+            return
+        if durable is not self._durable:
+            connection.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
+            self._durable = durable
+        with connection:
+            connection.execute("BEGIN IMMEDIATE")
+            by_table: defaultdict[str, list[Row]] = defaultdict(list)
+            for row in _expanded(connection, rows):
+                by_table[TABLES[type(row)]].append(row)
+            for table, table_rows in by_table.items():
+                _insert(connection, table, table_rows)
+
+    def _answer(self, writes: list[_Write], error: FleetError | None) -> None:
+        if waiting := [write.done for write in writes if write.done]:
+            with suppress(RuntimeError):  # The loop has closed.
+                waiting[0].get_loop().call_soon_threadsafe(_resolve, waiting, error)
+
+
+def _resolve(waiting: list[asyncio.Future[None]], error: FleetError | None) -> None:
+    for future in waiting:
+        if future.done():
+            continue
+        if error:
+            future.set_exception(FleetError(error.code, error.message, error.hint))
+        else:
+            future.set_result(None)
+
+
+def _insert(connection: sqlite3.Connection, table: str, rows: list[Row]) -> None:
+    # One statement for many rows: each call into SQLite must win the GIL back from a busy loop.
+    slots = f"({','.join('?' * len(rows[0]))})"
+    for start in range(0, len(rows), _ROWS_A_STATEMENT):
+        some = rows[start : start + _ROWS_A_STATEMENT]
+        statement = f"INSERT OR REPLACE INTO {table} VALUES {','.join([slots] * len(some))}"
+        values = [value for row in some for value in row]
+        try:
+            connection.execute(statement, values)
+        except UnicodeEncodeError:
+            connection.execute(statement, [_encodable(value) for value in values])
+
+
+def _encodable(value: object) -> object:
+    return value.encode(errors="replace").decode() if isinstance(value, str) else value
+
+
+def _expanded(connection: sqlite3.Connection, rows: list[Row | KeptScreen]) -> Iterator[Row]:
+    tiles = {}
+    for row in rows:
+        if not isinstance(row, KeptScreen):
+            yield row
+            continue
+        frame = row.frame
+        tiles.update({tile.digest: tile for tile in frame.tiles})
+        digests = b"".join([tile.digest for tile in frame.tiles])
+        pointer = json.dumps(row.pointer) if row.pointer else None
+        yield ScreenRow(row.run, row.host, row.kind, *frame.size, zlib.compress(digests), pointer)
+    wanted = list(tiles)
+    for start in range(0, len(wanted), _ROWS_A_STATEMENT):
+        some = wanted[start : start + _ROWS_A_STATEMENT]
+        slots = ",".join("?" * len(some))
+        query = f"SELECT group_concat(hex(digest), ' ') FROM tiles WHERE digest IN ({slots})"
+        stored = set((connection.execute(query, some).fetchone()[0] or "").lower().split())
+        for digest in some:
+            if digest.hex() not in stored:
+                yield TileRow(digest, zlib.compress(tiles[digest].data, 1))

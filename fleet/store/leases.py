@@ -1,0 +1,81 @@
+"""Lease files, which need no lock.
+
+A machine has a folder, and each lease is a file in it named by its token. The highest token is
+the lease in force, and its modification time is its deadline. Succeeding it means creating the
+next file, which only one process can do.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Literal
+
+from fleet.store.home import create_whole, name_for
+
+Kind = Literal["free", "program", "taken", "detected"]
+"""A person has `taken` a machine on purpose, or was `detected` at it."""
+
+
+@dataclass(frozen=True, slots=True)
+class LeaseRecord:
+    token: int = 0
+    kind: Kind = "free"
+    holder: str = ""
+    process: str = ""
+    deadline: float = 0.0
+
+
+class LeaseFiles:
+    def __init__(self, home: Path) -> None:
+        self._root = home / "leases"
+
+    def top_token(self, machine: str) -> int:
+        return max(self._tokens(machine), default=0)
+
+    def current(self, machine: str) -> LeaseRecord:
+        while token := self.top_token(machine):
+            try:
+                with self._path(machine, token).open("rb") as file:
+                    kind, holder, process = json.loads(file.read())
+                    deadline = os.fstat(file.fileno()).st_mtime
+                return LeaseRecord(token, kind, holder, process, deadline)
+            except FileNotFoundError:
+                continue  # It was succeeded between the listing and the read.
+            except (ValueError, TypeError):
+                return LeaseRecord(token)  # Torn by a power cut, which also ended its holder.
+        return LeaseRecord()
+
+    def write(self, machine: str, record: LeaseRecord) -> bool:
+        """Put `record` in force, unless another process has used its token or a higher one."""
+        content = json.dumps([record.kind, record.holder, record.process]).encode()
+        if not create_whole(self._path(machine, record.token), content, record.deadline):
+            return False
+        *older, top = sorted(self._tokens(machine))
+        for token in older:
+            with suppress(OSError):
+                self._path(machine, token).unlink()
+        return top == record.token
+
+    def set_deadline(self, machine: str, token: int, deadline: float) -> None:
+        with suppress(FileNotFoundError):
+            os.utime(self._path(machine, token), (deadline, deadline))
+
+    def _tokens(self, machine: str) -> list[int]:
+        try:
+            names = os.listdir(_folder(self._root, machine))  # noqa: PTH208 (before every write)
+        except FileNotFoundError:
+            return []
+        return [int(name) for name in names if name.isdecimal()]
+
+    def _path(self, machine: str, token: int) -> Path:
+        return _folder(self._root, machine) / str(token)
+
+
+@lru_cache(maxsize=4096)
+def _folder(root: Path, machine: str) -> Path:
+    return root / name_for(machine)

@@ -1,0 +1,184 @@
+"""The journal's tables, the rows that go in them, and the migrations that make them."""
+
+from __future__ import annotations
+
+import sqlite3
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+from fleet.errors import bad_request
+
+# The schema's version is the number of migrations applied. Add to the end; never edit one.
+MIGRATIONS: list[list[str]] = [
+    [
+        """CREATE TABLE runs (id TEXT PRIMARY KEY, kind TEXT NOT NULL, name TEXT NOT NULL,
+           pattern TEXT NOT NULL, caller TEXT NOT NULL, trace_id TEXT NOT NULL,
+           process TEXT NOT NULL, started REAL NOT NULL, ended REAL, digest TEXT, retry_of TEXT)""",
+        "CREATE INDEX runs_by_start ON runs (started)",
+        """CREATE TABLE hosts (run TEXT, host TEXT, position INTEGER NOT NULL, result TEXT,
+           started REAL, ended REAL, PRIMARY KEY (run, host)) WITHOUT ROWID""",
+        """CREATE TABLE steps (run TEXT, host TEXT, step TEXT, position INTEGER NOT NULL,
+           result TEXT NOT NULL, scrubbed TEXT NOT NULL, sent INTEGER NOT NULL,
+           PRIMARY KEY (run, host, step))""",
+        """CREATE TABLE items (run TEXT, item TEXT, position INTEGER NOT NULL, host TEXT,
+           result TEXT, entered INTEGER NOT NULL, PRIMARY KEY (run, item)) WITHOUT ROWID""",
+        """CREATE TABLE audit (run TEXT, id TEXT, time REAL NOT NULL, step TEXT NOT NULL,
+           caller TEXT NOT NULL, surface TEXT NOT NULL, host TEXT NOT NULL, action TEXT NOT NULL,
+           detail TEXT NOT NULL, decision TEXT NOT NULL, status TEXT, code TEXT, sent INTEGER,
+           PRIMARY KEY (run, id)) WITHOUT ROWID""",
+        """CREATE TABLE screens (run TEXT, host TEXT, kind TEXT, width INTEGER NOT NULL,
+           height INTEGER NOT NULL, tiles BLOB NOT NULL, pointer TEXT,
+           PRIMARY KEY (run, host, kind))""",
+        "CREATE TABLE tiles (digest BLOB PRIMARY KEY, pixels BLOB NOT NULL)",
+    ],
+]
+
+
+class RunRow(NamedTuple):
+    id: str
+    kind: str
+    name: str
+    pattern: str
+    caller: str
+    trace_id: str
+    process: str
+    started: float
+    ended: float | None = None
+    digest: str | None = None
+    """Of the playbook, its includes, items and variables."""
+    retry_of: str | None = None
+
+
+class HostRow(NamedTuple):
+    run: str
+    host: str
+    position: int
+    result: str | None = None
+    """A `HostResult` without its steps, once the host has ended."""
+    started: float | None = None
+    ended: float | None = None
+
+
+class StepRow(NamedTuple):
+    run: str
+    host: str
+    step: str
+    """Where the step is in the playbook: the same again on a resume."""
+    position: int
+    result: str
+    scrubbed: str
+    """The names of the `data` fields that held a secret, as JSON."""
+    sent: bool
+
+
+class ItemRow(NamedTuple):
+    run: str
+    item: str
+    position: int
+    host: str | None = None
+    result: str | None = None
+    entered: bool = False
+
+
+class AuditRow(NamedTuple):
+    """One action. Until it has a `status`, it is the intent to send."""
+
+    run: str
+    id: str
+    time: float
+    step: str
+    caller: str
+    surface: str
+    host: str
+    action: str
+    detail: str
+    decision: str = "allowed"
+    status: str | None = None
+    code: str | None = None
+    sent: bool | None = None
+
+
+class ScreenRow(NamedTuple):
+    run: str
+    host: str
+    kind: str
+    """`look`, which a resume is fenced against, or `final`."""
+    width: int
+    height: int
+    tiles: bytes
+    pointer: str | None
+
+
+class TileRow(NamedTuple):
+    digest: bytes
+    pixels: bytes
+
+
+Row = RunRow | HostRow | StepRow | ItemRow | AuditRow | ScreenRow | TileRow
+
+TABLES: dict[type[Row], str] = {
+    RunRow: "runs",
+    HostRow: "hosts",
+    StepRow: "steps",
+    ItemRow: "items",
+    AuditRow: "audit",
+    ScreenRow: "screens",
+    TileRow: "tiles",
+}
+
+BUSY_SECONDS = 10.0
+
+
+def connect(home: Path) -> sqlite3.Connection:
+    """Open the journal and bring its schema up to date. A newer one is refused untouched."""
+    path = home / "journal.db"
+    try:
+        connection = sqlite3.connect(path, timeout=BUSY_SECONDS, isolation_level=None)
+        try:
+            if _version(connection, path) < len(MIGRATIONS):
+                _migrate(connection, path)
+        except BaseException:
+            connection.close()
+            raise
+    except sqlite3.Error as error:
+        raise bad_request(
+            f"{path}: the journal cannot be opened: {error}",
+            "Check the state folder (FLEET_HOME), or move a damaged journal aside.",
+        ) from None
+    return connection
+
+
+def _version(connection: sqlite3.Connection, path: Path) -> int:
+    version: int = connection.execute("PRAGMA user_version").fetchone()[0]
+    if version > len(MIGRATIONS):
+        raise bad_request(
+            f"{path}: the journal is from a newer fleet "
+            f"(schema {version}; this one knows {len(MIGRATIONS)})",
+            "Upgrade fleet, or point FLEET_HOME at another folder.",
+        )
+    return version
+
+
+def _migrate(connection: sqlite3.Connection, path: Path) -> None:
+    _use_wal(connection)
+    with connection:
+        connection.execute("BEGIN IMMEDIATE")
+        # Another process may have done it while this one waited.
+        for migration in MIGRATIONS[_version(connection, path) :]:
+            for statement in migration:
+                connection.execute(statement)
+        connection.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")
+
+
+def _use_wal(connection: sqlite3.Connection) -> None:
+    # Two processes that switch at once get SQLITE_BUSY without SQLite's own waiting.
+    deadline = time.monotonic() + BUSY_SECONDS
+    while True:
+        try:
+            connection.execute("PRAGMA journal_mode = WAL")
+            return
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                raise
+            time.sleep(0.01)
