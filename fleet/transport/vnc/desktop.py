@@ -107,12 +107,10 @@ class VncDesktop:
             await asyncio.sleep(backlog)
 
     def idle(self) -> None:
-        self._picture.idle = True
+        self._picture.idle()
 
     async def refresh(self) -> None:
-        was_idle, self._picture.idle = self._picture.idle, False
-        if was_idle and self._picture.behind:
-            self._picture.ask()
+        if self._picture.wake():
             self._caught_up = self._trips.start_with_pixels()
         if self._caught_up:
             await self._until(self._caught_up)
@@ -210,7 +208,7 @@ class VncDesktop:
         self.signals.resize = Signal.LIVE
         if (size.width, size.height) != self._picture.size:
             self._picture.reset(size.width, size.height)
-            self._takeover.on_resize()
+            self._takeover.on_resize(size.width, size.height)
             self._trips.on_resize()
         elif size.extended:
             self._trips.on_size_repeated()

@@ -25,14 +25,13 @@ class Picture:
     ) -> None:
         self.shown = False
         """False from a new link or size until its first frame is committed."""
-        self.idle = False
         self.drawn = False
         """Whether the latest update had pixels."""
         self._canvas = canvas
         self._write = write
         self._on_shown = on_shown
         self._loop = asyncio.get_running_loop()
-        self._updating = False
+        self._updating = self._idle = self._held_back = False
         self._ask_whole = self._asked_twice = False
         self._missing = 0
         self._lit = self._overdue = False
@@ -43,10 +42,16 @@ class Picture:
     def size(self) -> tuple[int, int]:
         return self._canvas.width, self._canvas.height
 
-    @property
-    def behind(self) -> bool:
-        """Whether the server may hold changes that it has not been asked for."""
-        return self._updating or self._pause is not None
+    def idle(self) -> None:
+        self._idle = True
+
+    def wake(self) -> bool:
+        """Ask for every update again. True if the canvas may have fallen behind meanwhile."""
+        behind = self._idle and (self._held_back or self._updating)
+        self._idle = self._held_back = False
+        if behind:
+            self.ask()
+        return behind
 
     def reset(self, width: int, height: int) -> None:
         self._canvas.reset(width, height)
@@ -93,11 +98,12 @@ class Picture:
         else:
             self._await_the_rest(answered=empty or self.drawn)
 
-        if self._ask_whole or not (empty or (self.idle and self.shown and self.drawn)):
+        if self._ask_whole or not (empty or (self._idle and self.shown and self.drawn)):
             self.ask()
         elif self._pause is None:
+            self._held_back = self._idle
             self._pause = self._loop.call_later(
-                _IDLE_PAUSE if self.idle else _EMPTY_PAUSE, self.ask
+                _IDLE_PAUSE if self._idle else _EMPTY_PAUSE, self.ask
             )
 
     def _await_the_rest(self, *, answered: bool) -> None:

@@ -14,8 +14,8 @@ from fleet.transport.vnc.events import PointerAt, PointerShape
 _BLIND = 1.05
 # If that second changes just as it applies our move, it calls the position foreign for a moment.
 _DOUBT = 0.15
-# A resize can push the pointer about.
-_AFTER_RESIZE = 1.0
+# When a shrinking screen pushes the pointer, its sign comes just ahead of the new size.
+_BEFORE_RESIZE = 0.02
 _ECHO = 1.0
 
 
@@ -36,20 +36,22 @@ class Takeover:
         self._position: tuple[int, int] | None = None
         self._own: deque[tuple[float, int, int]] = deque(maxlen=64)
         self._moved_at = -math.inf
-        self._deaf_until = math.inf
+        self._started = self._pushed = False
         self._has_shape = False
         self._person_has_it = False
         self._recheck: asyncio.TimerHandle | None = None
         self._doubt: asyncio.TimerHandle | None = None
+        self._pending: asyncio.TimerHandle | None = None
 
     def start(self) -> None:
         """The first picture is in. What came before it only said where things stood."""
-        self._deaf_until = 0.0
+        self._started = True
         if not (self.reports_positions or self.like_tigervnc):
             self._signals.takeover = Signal.ABSENT
 
     def stop(self) -> None:
-        for timer in (self._recheck, self._doubt):
+        self._started = False
+        for timer in (self._recheck, self._doubt, self._pending):
             if timer:
                 timer.cancel()
 
@@ -62,14 +64,19 @@ class Takeover:
 
     def on_own_move(self, x: int, y: int) -> None:
         self._position, self._moved_at = (x, y), self._loop.time()
+        self._pushed = False
         if self._by_shape:
             if self._recheck is None:
                 self._recheck = self._loop.call_later(_BLIND, self._look_again)
         else:
             self._own.append((self._moved_at, x, y))
 
-    def on_resize(self) -> None:
-        self._deaf_until = max(self._deaf_until, self._loop.time() + _AFTER_RESIZE)
+    def on_resize(self, width: int, height: int) -> None:
+        """A pointer left outside the new screen is pushed to its edge, and not by a person."""
+        if self._position:
+            inside = min(self._position[0], width - 1), min(self._position[1], height - 1)
+            self._pushed |= self._by_shape and inside != self._position
+            self._position = inside
 
     def on_position(self, at: PointerAt) -> None:
         known, self._position = self._position, (at.x, at.y)
@@ -87,7 +94,7 @@ class Takeover:
         if not self._by_shape:
             self._has_shape = True
         elif self._has_shape:
-            self._signals.takeover = Signal.LIVE
+            self._signals.takeover = Signal.UNKNOWN if self._pushed else Signal.LIVE
             if self._doubt:
                 self._doubt.cancel()
         else:
@@ -95,7 +102,9 @@ class Takeover:
             self._signals.takeover = Signal.UNKNOWN
             if had_shape and self._loop.time() < self._moved_at + _DOUBT:
                 self._doubt = self._loop.call_later(_DOUBT, self._sign)
-            elif had_shape or self._person_has_it:
+            elif had_shape:
+                self._pending = self._loop.call_later(_BEFORE_RESIZE, self._sign)
+            elif self._person_has_it:
                 # Further 0×0 shapes come as the person's pointer crosses from widget to widget.
                 self._sign()
 
@@ -120,6 +129,6 @@ class Takeover:
             self._recheck = self._loop.call_later(_BLIND - since % _BLIND, self._look_again)
 
     def _sign(self) -> None:
-        if self._loop.time() >= self._deaf_until:
+        if self._started and not self._pushed:
             self._person_has_it = True
             self._report()

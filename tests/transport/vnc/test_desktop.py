@@ -139,6 +139,18 @@ async def test_idle_asks_for_nothing_and_refresh_catches_up(serve, connect, pati
     assert link.canvas.frame.pixels()[9, 9] == 3
 
 
+async def test_refresh_waits_for_the_answer_to_a_request_that_idle_delayed(serve, connect):
+    link, peer = await opened(serve, connect)
+    link.desktop.idle()
+    peer.write(update(fill(2)))
+    await peer.next("request", True)
+    refreshing = asyncio.ensure_future(link.desktop.refresh())
+    await peer.next(*PROBE)
+    assert not refreshing.done()
+    peer.write(CORNER)
+    await refreshing
+
+
 async def test_an_endless_update_does_not_starve_another_connection(serve, connect):
     busy, flood = await opened(serve, connect)
     calm, peer = await opened(serve, connect)
@@ -199,4 +211,14 @@ async def test_the_pointer_counts_as_painted_until_the_pixels_that_wipe_it(serve
     assert link.watcher.moves == 0
     await handled(peer, update(shape(0, 0), fill(3, 9, 9, 8, 8)))
     assert link.painted[1:] == [False, True]
-    assert link.watcher.moves == 1
+    assert await eventually(lambda: link.watcher.moves) == 1
+
+
+@pytest.mark.parametrize(("x", "signs"), [(70, 0), (20, 1)])
+async def test_a_pointer_pushed_by_a_shrinking_screen_is_no_sign(serve, connect, x, signs):
+    link, peer = await opened(serve, connect, fence() + update(shape(8, 8), fill(1)))
+    link.desktop.send([Move(x, 5)])
+    await handled(peer, update(rectangle(0, 0, 50, 50, -223), shape(0, 0), fill(2, 0, 0, 50, 50)))
+    await anyio.sleep(0.3)  # Timers fire in order, and the client's is the shorter.
+    assert link.watcher.moves == signs
+    assert link.desktop.signals.takeover is Signal.UNKNOWN

@@ -134,6 +134,17 @@ async def test_a_thousand_of_our_own_clicks_are_no_sign(server, connect):
     assert link.desktop.signals.takeover is Signal.LIVE
 
 
+@pytest.mark.parametrize("kind", ["tigervnc", "x11vnc"])
+async def test_a_resize_shows_no_black_frame_and_is_no_sign(desktops, connect, kind):
+    server = desktops(kind)
+    link = await connect(server.endpoint)
+    await link.send(Move(100, 100))
+    await anyio.to_thread.run_sync(server.resize, 800, 600)
+    await eventually(lambda: link.canvas.frame.size == (800, 600))
+    assert link.watcher.moves == 0
+    assert all(frame.pixels().any() for frame in link.frames)
+
+
 async def test_a_long_text_is_neither_lost_nor_repeated(server, connect):
     link, text = await connect(server.endpoint), "Pack my box: 5 dozen jugs! " * 20
     await link.send(*map(Character, text + "\n"))
