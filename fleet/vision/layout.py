@@ -86,7 +86,8 @@ def _lay_out(frame: Frame) -> list[Line]:
                 _damage(frame, index, nearest.sources[index]())
                 for index in np.flatnonzero(nearest.tiles != tiles).tolist()
             ]
-            for damage in merge_near(changed, WIDEST_GAP, _ACCENT):
+            # Changes whose windows would overlap are cheaper to examine together.
+            for damage in merge_near(changed, 5 * WIDEST_GAP, _ACCENT):
                 zone, fresh = _examine(frame, damage.grown(WIDEST_GAP, _ACCENT), lines)
                 lines = [line for line in lines if not line.box.overlaps(zone)] + fresh
         lines = sorted(lines, key=_top)

@@ -22,7 +22,7 @@ from fleet.vision.strips import Grey, Strip
 _MODEL_HEIGHT = 48
 _MODEL_STRIDE = 8
 _LONGEST_INPUT = 2400
-_LEAST_CONFIDENCE = 0.6
+_LEAST_CONFIDENCE, _LEAST_CONFIDENCE_IF_DOUBTFUL = 0.6, 0.95
 
 _loading = threading.Lock()
 
@@ -47,7 +47,10 @@ class _Guess(NamedTuple):
 def recognise(strip: Strip) -> tuple[Letter, ...]:
     """The letters of a strip and the columns they fill. Nothing, if it is not text."""
     guesses = _guess(strip)
-    if not guesses or fmean(guess.confidence for guess in guesses) < _LEAST_CONFIDENCE:
+    # Gravel and leaves are full of things that look a little like a letter or two.
+    doubtful = not strip.cells and len(guesses) < 3
+    least = _LEAST_CONFIDENCE_IF_DOUBTFUL if doubtful else _LEAST_CONFIDENCE
+    if not guesses or fmean(guess.confidence for guess in guesses) < least:
         return ()
     return _place(guesses, strip)
 
@@ -149,7 +152,7 @@ def _place(guesses: list[_Guess], strip: Strip) -> tuple[Letter, ...]:
     partings = _partings(guesses, strip, pitch)
     letters: list[Letter] = []
     for guess, (before_it, after_it) in zip(guesses, pairwise(partings), strict=True):
-        apart = not letters or before_it[1] - before_it[0] > max(1.1 * height, 1.75 * pitch)
+        apart = not letters or before_it[1] - before_it[0] > max(0.8 * height, 1.6 * pitch)
         left = min(max(0, before_it[1]), width - 1)
         right = max(left + 1, min(width, after_it[0]))
         word = guess.after_space or apart

@@ -13,7 +13,7 @@ PAPER = "#f0f0f0"
 
 @cache
 def font(size=13, face="DejaVuSans"):
-    return ImageFont.truetype(f"{face}.ttf", size)
+    return ImageFont.truetype(face + (".ttf" if face.startswith("DejaVu") else ".otf"), size)
 
 
 def frame_of(picture):

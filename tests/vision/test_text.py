@@ -233,3 +233,18 @@ async def test_radio_buttons_part_their_labels():
         x = screen.write(x + 20, 50, label).right + 9
     [match] = await find_text(screen.frame, "Standard")
     assert match.box.right == pytest.approx(x - 9, abs=2) and match.box.w < 64
+
+
+async def test_menu_titles_are_separate_labels():
+    screen, x = Screen(), 0
+    for title in ("File", "Edit", "Recent items", "Help"):
+        x = screen.write(x + 12, 10, title, size=12).right
+    for title, whole in {"File": True, "Edit": True, "Recent items": True, "Recent": False}.items():
+        assert [match.whole for match in await find_text(screen.frame, title)] == [whole]
+
+
+@pytest.mark.parametrize("size", [11, 13, 20])
+async def test_a_wide_space_of_fixed_pitch_does_not_part_a_label(size):
+    screen = Screen()
+    screen.write(20, 20, "Save as", size=size, face="DejaVuSansMono")
+    assert [match.whole for match in await find_text(screen.frame, "Save")] == [False]
