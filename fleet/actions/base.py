@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
 
 from pydantic import Field
 
-from fleet.actions.condition import AnyCondition, Condition
+from fleet.actions.condition import Condition
 from fleet.actions.model import Declared
 from fleet.actions.paths import Paths
 from fleet.documents.fields import Duration, Text
@@ -31,7 +31,7 @@ class Action(Declared):
 
     name: Text | None = None
     """What results call this step."""
-    expect: AnyCondition | None = None
+    expect: Condition | None = None
     """What must be seen afterwards for the action to count as verified."""
     timeout: Annotated[Duration, Field(gt=0)] = 30.0
     """How long the action and its `expect` may take, once connected."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import Field, model_validator
 
 from fleet.actions.model import Declared, LocalPath, Region, shortened
 from fleet.actions.paths import Paths
@@ -13,10 +13,6 @@ from fleet.documents.fields import Text
 
 Until = Literal["screen-changed", "screen-stable", "connected", "disconnected"]
 Words = Annotated[Text, Field(pattern=r"\S")]
-
-
-def _long_form(value: Any) -> Any:
-    return {"until": value} if isinstance(value, str) else value
 
 
 class Condition(Declared):
@@ -34,10 +30,15 @@ class Condition(Declared):
     """The picture in this file is not on the screen."""
     until: Until | None = None
     """A state of the screen or the link. Clocks and carets are no change."""
-    any: Annotated[dict[str, AnyCondition], Field(min_length=1)] | None = None
+    any: Annotated[dict[str, Condition], Field(min_length=1)] | None = None
     """The first of several named conditions to hold. Its name is `data.matched`."""
     region: Region | None = None
     """Look only here: x, y, width, height."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _long_form(cls, value: Any) -> Any:
+        return {"until": value} if isinstance(value, str) else value
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
@@ -88,9 +89,3 @@ class Condition(Declared):
                 name: each.with_images_located(paths) for name, each in self.any.items()
             }
         return self.model_copy(update=update) if update else self
-
-
-AnyCondition = Annotated[
-    Condition, BeforeValidator(_long_form, json_schema_input_type=Until | Condition)
-]
-"""A condition, or the name of one that needs no more."""

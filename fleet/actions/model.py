@@ -12,11 +12,34 @@ if TYPE_CHECKING:
     from fleet.screen import Frame, Rect
 
 
+def field_docs(model: type[BaseModel]) -> dict[str, str]:
+    """Each field's docstring. Read when asked for: pydantic would read them at every start."""
+    import ast
+    import inspect
+    from itertools import pairwise
+
+    docs = {}
+    for cls in reversed(model.__mro__):
+        if issubclass(cls, Declared):
+            for field, doc in pairwise(ast.parse(inspect.getsource(cls)).body[0].body):  # type: ignore[attr-defined]
+                match field, doc:
+                    case ast.AnnAssign(ast.Name(name)), ast.Expr(ast.Constant(str(text))):
+                        docs[name] = " ".join(text.split())
+    return {name: docs.get(name, "") for name in model.model_fields}
+
+
+def _document(schema: dict[str, Any], model: type[BaseModel]) -> None:
+    for name, text in field_docs(model).items():
+        field = schema["properties"].get(model.model_fields[name].alias or name)
+        if field is not None:
+            field["description"] = text
+
+
 class Declared(BaseModel):
     model_config = ConfigDict(
         frozen=True,
         extra="forbid",
-        use_attribute_docstrings=True,
+        json_schema_extra=_document,
         validate_by_name=True,
         serialize_by_alias=True,
         hide_input_in_errors=True,

@@ -14,14 +14,23 @@ from fleet.redact import printable, scrub
 
 # Each section of --help, with the module in this package that has each of its commands.
 _SECTIONS = {
-    "Playbooks": {"play": "play", "check": "documents", "runs": "state", "schema": "documents"},
+    "Playbooks": {"play": "play", "check": "documents", "schema": "documents"},
     "Hosts": {
         "hosts": "documents",
-        "looks": "survey",
-        "doctor": "survey",
+        "looks": "looks",
+        "doctor": "doctor",
         "control": "control",
         "trust": "state",
         "auth": "state",
+    },
+    "What happened": {"runs": "state", "report": "report", "audit": "audit"},
+    "Staying connected": {
+        "open": "serve",
+        "close": "serve",
+        "limbs": "serve",
+        "serve": "serve",
+        "mcp": "serve",
+        "worker": "worker",
     },
     "Trying it out": {"demo": "lab", "lab": "lab"},
 }
@@ -39,8 +48,8 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name in _MODULES:
             module = importlib.import_module(f"fleet.cli.{_MODULES[cmd_name]}")
-            command: click.Command = getattr(module, cmd_name)
-            return command
+            commands = (each for each in vars(module).values() if isinstance(each, click.Command))
+            return next(each for each in commands if each.name == cmd_name)
         from fleet.cli.verbs import verb
 
         return verb(cmd_name)

@@ -8,6 +8,7 @@ from typing import Any, get_origin
 import click
 
 from fleet.actions import ACTIONS, Action
+from fleet.actions.model import field_docs
 from fleet.cli import options
 from fleet.errors import bad_request
 
@@ -74,8 +75,9 @@ def _spelt(action: type[Action], field: str) -> str:
 
 def _options(action: type[Action]) -> Iterator[click.Option]:
     own_first = sorted(action.model_fields.items(), key=lambda each: each[0] in Action.model_fields)
+    docs = field_docs(action)
     for name, field in own_first:
-        flag, text = f"--{_spelt(action, name)}", field.description
+        flag, text = f"--{_spelt(action, name)}", docs[name]
         if name in _NOT_OPTIONS:
             continue
         if field.annotation is bool:

@@ -11,7 +11,7 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema
 
 from fleet.actions import Action
-from fleet.actions.condition import AnyCondition, Condition
+from fleet.actions.condition import Condition
 from fleet.actions.model import Declared
 from fleet.documents.fields import Duration, Text
 from fleet.documents.text import Place
@@ -129,7 +129,7 @@ class ItemSource(Declared):
 
 
 class InterruptSettings(Declared):
-    seen: AnyCondition
+    seen: Condition
     """The text or image that shows the interruption."""
     steps: Annotated[list[Any], Field(min_length=1)]
     """What deals with it."""

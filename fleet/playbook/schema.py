@@ -31,6 +31,8 @@ def playbook_schema() -> Schema:
     definitions["InterruptSettings"]["properties"]["steps"] = _STEPS
     for name in ("Condition", *(action.__name__ for action in ACTIONS.values())):
         _allow_templates(definitions[name])
+    until = definitions["Condition"]["properties"]["until"]
+    definitions["Condition"] = {"anyOf": [definitions["Condition"], until]}
     forms = [
         _action_step(verb, definitions[action.__name__], controls["properties"])
         for verb, action in ACTIONS.items()
