@@ -5,6 +5,7 @@ from __future__ import annotations
 import getpass
 import os
 import secrets as random
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -33,6 +34,10 @@ class Caller:
     allow: frozenset[Capability] = EVERYTHING
     agent: bool = False
     """An agent has seen only what it was shown. It cannot use secrets or turn off the fence."""
+    person: bool = False
+    """A person's input takes the machine from every program, until it is given back."""
+    warrant: Callable[[], None] | None = None
+    """A further check before each write, for a right to send that comes from elsewhere."""
     linger: float | None = None
     """Seconds for which a lease outlasts the action that took it; None is until it lets go."""
     secrets: Secrets = field(default_factory=Secrets)

@@ -12,7 +12,7 @@ from dataclasses import replace
 import anyio
 
 from fleet.errors import Code, FleetError
-from fleet.events import Events, LeaseChanged
+from fleet.events import Events, LeaseChanged, TakenOver
 from fleet.inventory.host import Capability, Host
 from fleet.limb.caller import Caller
 from fleet.limb.lease import Grant, Leases
@@ -117,6 +117,8 @@ class Grip:
     async def need_lease(self, patience: float) -> None:
         """Hold the lease until `done_with_lease`. Waits for a program, never for a person."""
         give_up = time.monotonic() + patience
+        if self.caller.person:
+            self._seize()
         while self._grant is None:
             try:
                 self._grant = self.leases.acquire(self.limb.machine, self.owner, self.caller.label)
@@ -130,7 +132,7 @@ class Grip:
                 break
         else:
             self.check_lease()
-        self.limb.run = self.run
+        self.limb.run = self.limb.run if self.caller.person else self.run
         self._needs += 1
 
     def done_with_lease(self) -> None:
@@ -163,6 +165,15 @@ class Grip:
     def release_if_unused(self) -> None:
         if self._grant and self.linger and time.monotonic() - self._last_needed > self.linger:
             self.release_lease()
+
+    def _seize(self) -> None:
+        machine = self.limb.machine
+        before = self.leases.status(machine)["token"]
+        self._grant = self.leases.seize(machine, self.owner, self.caller.name)
+        self.limb.sends_under(self._grant)
+        if self._grant.token != before:
+            how = f"{self.caller.name} took it on the {self.caller.surface}"
+            self.events.emit(TakenOver(self.limb.run, self.host.name, how))
 
     def _end_lease(self, change: str) -> None:
         grant, self._grant = self._grant, None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import sqlite3
 import time
 from collections.abc import Callable
@@ -68,6 +69,13 @@ class Leases:
         )
         return grant
 
+    def seize(self, machine: str, owner: str, person: str) -> Grant:
+        """A person's own right to send. Releasing it does not give the machine back."""
+        record = self._files.current(machine)
+        if record.kind != "taken":
+            record = self.take(machine, person)
+        return Grant(machine, owner, record.token, math.inf, 0.0)
+
     def check(self, grant: Grant) -> None:
         if self._in_force(grant):
             return
@@ -89,6 +97,8 @@ class Leases:
         """Give up one use. Says whether that ended the lease."""
         grant.users -= 1
         if grant.users:
+            return False
+        if grant.deadline == math.inf:
             return False
         if self._grants.get(grant.machine) is grant:
             del self._grants[grant.machine]
@@ -121,16 +131,20 @@ class Leases:
         another connection's, the sign is that one's input, and that one watches for people.
         """
         current, now = self._files.current(machine), self._clock()
-        if current.kind == "taken":
-            return None
-        if current.kind == "detected" and now < current.deadline:
-            if current.deadline < now + PERSON_SECONDS - 0.25:
-                self._files.set_deadline(machine, current.token, now + PERSON_SECONDS)
+        if current.kind == "taken" or self.extend_person(machine):
             return None
         elsewhere = current.kind == "program" and (ours is None or ours.token != current.token)
         if elsewhere and now < current.deadline + AFTERGLOW_SECONDS:
             return None
         return self._override(machine, "detected", "a person at the machine", now + PERSON_SECONDS)
+
+    def extend_person(self, machine: str) -> bool:
+        """Restart the wait for a detected person to leave, if there is one."""
+        current, now = self._files.current(machine), self._clock()
+        if current.kind != "detected" or now >= current.deadline:
+            return False
+        self._files.set_deadline(machine, current.token, now + PERSON_SECONDS)
+        return True
 
     def status(self, machine: str, owner: str = "") -> dict[str, Any]:
         current, grant = self._files.current(machine), self._grants.get(machine)

@@ -12,7 +12,8 @@ from fleet.events import Events, TakenOver
 from fleet.inventory.host import Host
 from fleet.limb.channels import Channel, DesktopChannel, ShellChannel
 from fleet.limb.dialling import Switchboard
-from fleet.limb.lease import AFTERGLOW_SECONDS, Grant, Leases
+from fleet.limb.lease import AFTERGLOW_SECONDS, PERSON_SECONDS, Grant, Leases
+from fleet.screen import Frame
 
 _IDLE_SECONDS = 3.0
 
@@ -38,6 +39,10 @@ class Limb:
         self._deaf_until = 0.0
         self._watchers = 0
         self._last_watched = time.monotonic()
+        self._person_until = 0.0
+        if self.desktop:
+            self._last_frame = self.desktop.screen.frame
+            self.desktop.screen.listeners.append(self._follow_person)
         for channel in self.channels:
             switchboard.retain(channel.endpoint)
 
@@ -83,4 +88,14 @@ class Limb:
         # If the lease cannot be written, `Leases` has ended ours all the same.
         with suppress(FleetError):
             if self._leases.notice_person(self.machine, ours=self._grant):
+                self._person_until = time.monotonic() + PERSON_SECONDS
                 self._events.emit(TakenOver(self.run, self.name, how))
+
+    def _follow_person(self, frame: Frame) -> None:
+        """TigerVNC signals only a person's first move. Later ones show as its painted pointer."""
+        before, self._last_frame = self._last_frame, frame
+        if frame.received > self._person_until or before.epoch != frame.epoch or not self.desktop:
+            return
+        if self.desktop.screen.shows_pointer_moving(before, frame):
+            renewed = self._leases.extend_person(self.machine)
+            self._person_until = frame.received + PERSON_SECONDS if renewed else 0.0

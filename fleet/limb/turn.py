@@ -227,6 +227,8 @@ class Turn:
         if fence:
             fence()
             self.grip.check_lease()  # The fence takes time, and a person may not wait for it.
+        if self.caller.warrant:
+            self.caller.warrant()
         if self._tracking and self.repaints is None:
             self.repaints = Repaints(self.screen.frame)
             self.screen.listeners.append(self.repaints.add)

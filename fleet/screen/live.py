@@ -74,8 +74,18 @@ class LiveScreen:
             and not self._is_pointer(change, before)
         ]
 
+    def shows_pointer_moving(self, before: Frame, after: Frame) -> bool:
+        """Whether a pointer that is painted into the picture seems to have moved."""
+        now = time.monotonic()
+        return self._paints_pointer() and any(
+            _is_pointer_sized(change)
+            and not change.is_caret
+            and not self.ambient.ticks(change, now)
+            for change in changes(before, after)
+        )
+
     def _is_pointer(self, change: Change, before: Frame) -> bool:
-        if max(change.box.w, change.box.h) > _POINTER_SIDE or change.pixels > 600:
+        if not _is_pointer_sized(change):
             return False
         if self.pointer and self._paints_pointer() and _around(self.pointer).contains(change.box):
             return True
@@ -93,7 +103,7 @@ class LiveScreen:
         if painted and not self._painted and before.epoch == frame.epoch:
             # The server has taken its pointer out of the picture, from wherever it was.
             for change in changes(before, frame):
-                if max(change.box.w, change.box.h) <= _POINTER_SIDE:
+                if _is_pointer_sized(change):
                     self._note_pointer_image(change.box, frame.generation)
         self.ambient.learn(before, frame)
         for listener in self.listeners:
@@ -106,6 +116,10 @@ def _changed_within(change: Change, area: Rect, before: Frame, after: Frame) -> 
     if common == change.box or not common.area:
         return bool(common.area)
     return before.content_key(common) != after.content_key(common)
+
+
+def _is_pointer_sized(change: Change) -> bool:
+    return max(change.box.w, change.box.h) <= _POINTER_SIDE and change.pixels <= 600
 
 
 def _around(point: tuple[int, int]) -> Rect:
