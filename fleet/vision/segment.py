@@ -62,8 +62,9 @@ class _Run:
             tallest = max(20, 12 * short)
         else:
             tallest = short * (30 if self.pierced or blob.pierced else 24) // 10
-        end_of_arm = self.right - self.left <= 2 and self.height == short and gap <= tall / 2
-        if gap > 2 and tall > tallest and not (end_of_arm and abs(self.top - blob.top) <= 1):
+        # A bare edge level with the top of what follows: the stem of a bold E, the arm of a T.
+        level = self.right - self.left <= 2 and abs(self.top - blob.top) <= tall / 4
+        if gap > max(2, tall / 8) and tall > tallest and not (level and gap <= tall / 2):
             return False  # Too small to belong with letters of that size.
         if short < _SHORTEST_LINE:
             return gap <= min(WIDEST_GAP, max(8, 1.3 * tall))
