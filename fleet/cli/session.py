@@ -87,3 +87,6 @@ def _failure(result: RunResult) -> int:
         for host in result.hosts.values()
     )
     return 2 if untouched and result.hosts else 1
+
+
+call_here = call
