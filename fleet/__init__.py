@@ -22,6 +22,7 @@ if TYPE_CHECKING:
         Status,
         Term,
         Type,
+        Ui,
         Wait,
     )
     from fleet.api import Fleet, Group
@@ -50,6 +51,7 @@ __all__ = [
     "StepResult",
     "Term",
     "Type",
+    "Ui",
     "Wait",
 ]
 

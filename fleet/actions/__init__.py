@@ -13,6 +13,7 @@ from fleet.actions.keyboard import Key, Type
 from fleet.actions.link import Reconnect, Status
 from fleet.actions.look import Read, Screen
 from fleet.actions.shell import Run, Term
+from fleet.actions.ui import Ui
 from fleet.actions.wait import Wait
 
 ACTIONS: dict[str, type[Action]] = {
@@ -28,6 +29,7 @@ ACTIONS: dict[str, type[Action]] = {
         Run,
         Files,
         Term,
+        Ui,
         Reconnect,
         Status,
     )
@@ -48,5 +50,6 @@ __all__ = [
     "Status",
     "Term",
     "Type",
+    "Ui",
     "Wait",
 ]

@@ -9,6 +9,7 @@ from pydantic import Field, model_validator
 
 from fleet.actions.model import Declared, LocalPath, Region, shortened
 from fleet.actions.paths import Paths
+from fleet.actions.ui_targets import ShownElement
 from fleet.documents.fields import Text
 
 Until = Literal["screen-changed", "screen-stable", "connected", "disconnected"]
@@ -18,7 +19,9 @@ Words = Annotated[Text, Field(pattern=r"\S")]
 class Condition(Declared):
     """Exactly one thing to wait for."""
 
-    KINDS: ClassVar[tuple[str, ...]] = ("text", "text_gone", "image", "image_gone", "until", "any")
+    KINDS: ClassVar[tuple[str, ...]] = (
+        "text", "text_gone", "image", "image_gone", "element", "until", "any",
+    )  # fmt: skip
 
     text: Words | None = None
     """This text is on the screen."""
@@ -28,6 +31,8 @@ class Condition(Declared):
     """The picture in this file is on the screen."""
     image_gone: LocalPath | None = None
     """The picture in this file is not on the screen."""
+    element: ShownElement | None = None
+    """This element is showing: any of `{name, label, role, id, class}`, `window` and `value`."""
     until: Until | None = None
     """A state of the screen or the link. Clocks and carets are no change."""
     any: Annotated[dict[str, Condition], Field(min_length=1)] | None = None
@@ -61,6 +66,10 @@ class Condition(Declared):
             )
         )
 
+    @property
+    def watches_elements(self) -> bool:
+        return any(leaf.element for leaf in self.leaves())
+
     def leaves(self) -> Iterator[Condition]:
         if self.any is None:
             yield self
@@ -71,6 +80,8 @@ class Condition(Declared):
         """In words, for names and errors."""
         if self.any:
             return " or ".join(each.wanted() for each in self.any.values())
+        if self.element:
+            return self.element.wanted()
         if words := self.text or self.text_gone:
             return f'"{shortened(words)}"' + (" gone" if self.text_gone else "")
         if file := self.image or self.image_gone:

@@ -1,0 +1,163 @@
+"""Driving programs by their accessibility tree."""
+
+from __future__ import annotations
+
+import re
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from fleet.actions.base import Action
+from fleet.actions.paths import Paths
+from fleet.actions.ui_targets import Element, Window
+from fleet.documents.fields import TEXT_SCHEMA, Checked
+from fleet.documents.values import as_written
+from fleet.errors import Code, FleetError
+from fleet.inventory.host import Capability
+from fleet.inventory.references import SECRET_SCHEMA, SecretSetting
+
+if TYPE_CHECKING:
+    from fleet.limb.turn import Turn
+
+Op = Literal[
+    "list_windows",
+    "inspect_window",
+    "find_element",
+    "get_properties",
+    "get_value",
+    "wait_for",
+    "set_value",
+    "invoke",
+    "focus",
+    "scroll",
+    "scroll_into_view",
+]
+_CHANGES = ("set_value", "invoke", "focus", "scroll", "scroll_into_view")
+_SECRET_VALUE = {
+    "type": "object",
+    "properties": {"secret": SECRET_SCHEMA},
+    "required": ["secret"],
+    "additionalProperties": False,
+}
+
+
+def _value(value: Any) -> str:
+    if isinstance(value, str | int | float):
+        return as_written(value)
+    raise ValueError("must be text, or {secret: REFERENCE}")
+
+
+class Ui(Action):
+    """Read or drive a program by its accessibility tree."""
+
+    verb = "ui"
+    short = ("op",)
+    uses_shell = True
+
+    op: Op
+    """What to do. The last five change the machine, and check that they did."""
+    window: Window | None = None
+    """A title, or `{title, process}`. A change needs it; a read looks in every window without."""
+    element: Element | None = None
+    """A name, or any of `{name, label, role, id, class}`."""
+    value: Annotated[str, Checked(_value, {"anyOf": [TEXT_SCHEMA, _SECRET_VALUE]})] | None = None
+    """What `set_value` sets or `wait_for` waits for; for `scroll`, a position from 0 to 100."""
+    secret: Literal["host.password"] | SecretSetting | None = None
+    """In place of `value`: a reference as for `password`, or `host.password`. Never shown."""
+    axis: Literal["vertical", "horizontal"] = "vertical"
+    """Which way `scroll` goes."""
+    limit: Annotated[int, Field(gt=0)] = 300
+    """The most elements that `inspect_window` and `find_element` give."""
+    folder: Annotated[str | None, Field(json_schema_extra={"internal": True})] = None
+    """Where a secret's file or command starts."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _secret_as_value(cls, data: Any) -> Any:
+        value = data.get("value") if isinstance(data, dict) else None
+        if isinstance(value, dict) and value.keys() == {"secret"} and data.get("secret") is None:
+            return {**data, "value": None, "secret": value["secret"]}
+        return data
+
+    @model_validator(mode="after")
+    def _fits_op(self) -> Self:
+        op = self.op
+        if self.window is None and (self.changes_machine or op == "inspect_window"):
+            raise ValueError(f"needs a window for {op}")
+        if op in ("list_windows", "inspect_window"):
+            if self.element:
+                raise ValueError(f"takes no element with {op}")
+        elif self.element is None and not (op == "wait_for" and self.window and not self.value):
+            raise ValueError(f"needs an element for {op}")
+        if op == "set_value":
+            if (self.value is None) == (self.secret is None):
+                raise ValueError("needs exactly one of value and secret for set_value")
+        elif self.secret is not None:
+            raise ValueError("takes a secret only with set_value")
+        elif op == "scroll":
+            if not re.fullmatch(r"(100|\d{1,2}(\.\d+)?)%?", self.value or ""):
+                raise ValueError("needs a value from 0 to 100 for scroll")
+        elif self.value is not None and op != "wait_for":
+            raise ValueError(f"takes no value with {op}")
+        return self
+
+    @property
+    def changes_machine(self) -> bool:
+        return self.op in _CHANGES
+
+    def needs(self) -> set[Capability]:
+        return {Capability.UI}
+
+    def detail(self) -> str:
+        parts = [self.op, self.element.wanted() if self.element else ""]
+        if self.window:
+            parts += ["in" if self.element else "", self.window.wanted()]
+        if self.secret is not None:
+            parts.append("(a secret)")
+        elif self.value is not None and self.op != "scroll":
+            parts.append(f"({len(self.value)} character{'s' * (len(self.value) != 1)})")
+        return " ".join(filter(None, parts))
+
+    def located(self, paths: Paths) -> Self:
+        located = super().located(paths)
+        if self.secret is None or self.folder:
+            return located
+        return located.model_copy(update={"folder": str(paths.base or paths.workdir)})
+
+    def check(self) -> None:
+        super().check()
+        check_expressible(self.value or "")
+
+    async def perform(self, turn: Turn) -> None:
+        from fleet.actions.doing import ui
+
+        await ui.perform(self, turn)
+
+
+class ProveUi(Action):
+    """Try each changing operation on a scratch window. This is `fleet doctor --ui`."""
+
+    verb = "doctor"
+    uses_shell = True
+
+    @property
+    def changes_machine(self) -> bool:
+        return True
+
+    def needs(self) -> set[Capability]:
+        return {Capability.UI}
+
+    def detail(self) -> str:
+        return "--ui"
+
+    async def perform(self, turn: Turn) -> None:
+        from fleet.actions.doing import ui_proving
+
+        await ui_proving.prove(turn)
+
+
+def check_expressible(value: str) -> None:
+    if re.search("[\0\ud800-\udfff]", value):
+        raise FleetError(
+            Code.NOT_EXPRESSIBLE, "a value cannot hold NUL or broken Unicode", "Remove it."
+        )
