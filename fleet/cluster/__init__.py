@@ -1,0 +1,1 @@
+"""Runs across several controllers, with Temporal between them. Needs the extra `cluster`."""
