@@ -32,4 +32,10 @@ def control(
 
     wait = options.seconds(timeout or "0")
     request = Control.model_validate({"action": action, "reason": reason, "wait": wait})
-    session.finish(session.call(inventories, lambda f: f.do(pattern, request)), as_json=as_json)
+    if action == "acquire":
+        ended = session.call_in_server(inventories, pattern, lambda f: f.do(pattern, request))
+    else:
+        # A person's takeover must work while the server is stalled.
+        call = session.call if action == "release" else session.call_here
+        ended = call(inventories, lambda f: f.do(pattern, request))
+    session.finish(ended, as_json=as_json)

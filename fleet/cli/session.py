@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import asyncio
 import signal
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Generic, NoReturn, TypeVar
 
@@ -16,8 +17,12 @@ from fleet.cli.progress import progress
 from fleet.errors import Code
 from fleet.limb.caller import Caller
 from fleet.results import RunResult, Status
+from fleet.serve.channel.address import find
+from fleet.store.home import state_folder
 
 _T = TypeVar("_T")
+
+_STOP_SECONDS = 10.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,40 +34,99 @@ class Ended(Generic[_T]):
 def call(
     inventories: Sequence[str], work: Callable[[Fleet], Awaitable[_T]], *, steps: bool = False
 ) -> Ended[_T]:
-    """`steps` shows each step as it ends. Without it, progress shows only on a terminal."""
+    """Runs are made by `fleet serve` if it is running, as it may hold the hosts' connections.
+
+    `steps` shows each step as it ends. Without it, progress shows only on a terminal.
+    """
+    if find(state_folder()) is None:
+        return call_here(inventories, work, steps=steps)
+    return _call_handing(inventories, work, steps)
+
+
+def call_in_server(
+    inventories: Sequence[str], pattern: str, work: Callable[[Fleet], Awaitable[_T]]
+) -> Ended[_T]:
+    """`call`, for what must outlast this command. Starts a server if there is none."""
+    from fleet.serve.background import ensure_server
+
+    async def in_server(fleet: Fleet) -> _T:
+        fleet.hosts(pattern)  # A mistake starts nothing.
+        await ensure_server(fleet.engine.home)
+        return await work(fleet)
+
+    return _call_handing(inventories, in_server, steps=False)
+
+
+def call_here(
+    inventories: Sequence[str], work: Callable[[Fleet], Awaitable[_T]], *, steps: bool = False
+) -> Ended[_T]:
+    """`call`, always in this process."""
+    return _call(Fleet, inventories, work, steps)
+
+
+def _call_handing(
+    inventories: Sequence[str], work: Callable[[Fleet], Awaitable[_T]], steps: bool
+) -> Ended[_T]:
+    from fleet.serve.channel.client import HandingFleet, ServerGone, Stopped
+
+    try:
+        return _call(HandingFleet, inventories, work, steps)
+    except (ServerGone, Stopped) as error:
+        # Not status 2, which promises that no machine was touched.
+        options.say(f"{error.message}\n{error.hint}", err=True)
+        raise click.exceptions.Exit(1) from None
+
+
+def _call(
+    kind: type[Fleet],
+    inventories: Sequence[str],
+    work: Callable[[Fleet], Awaitable[_T]],
+    steps: bool,
+) -> Ended[_T]:
     inventory = options.load(inventories)
     interrupted = False
 
     async def main() -> _T:
-        loop, task = asyncio.get_running_loop(), asyncio.current_task()
+        task = asyncio.current_task()
+        assert task is not None
 
         def interrupt() -> None:
             nonlocal interrupted
-            if interrupted:
-                return
-            interrupted = True
-            if fleet.engine.runs:
+            handed = getattr(fleet, "has_handed_run", False)
+            if handed and not interrupted:
+                # A server that is stalled must not keep this command from ending.
+                task.get_loop().call_later(_STOP_SECONDS, task.cancel)
+            if fleet.engine.runs or handed:
                 fleet.stop("the run was interrupted")
-            elif task:
+            elif not interrupted:
                 task.cancel()
+            interrupted = True
 
         with progress(steps=steps) as listener:
             caller = Caller(surface="cli")
-            async with Fleet(inventory, on_event=listener, caller=caller) as fleet:
-                before = {
-                    number: signal.signal(number, lambda *_: loop.call_soon_threadsafe(interrupt))
-                    for number in (signal.SIGINT, signal.SIGTERM)
-                }
-                try:
+            async with kind(inventory, on_event=listener, caller=caller) as fleet:
+                with on_signals(interrupt):
                     return await work(fleet)
-                finally:
-                    for number, handler in before.items():
-                        signal.signal(number, handler)
 
     try:
         return Ended(asyncio.run(main()), interrupted)
     except asyncio.CancelledError:
         raise click.Abort from None
+
+
+@contextmanager
+def on_signals(handle: Callable[[], None]) -> Iterator[None]:
+    """Have the running loop call `handle` on Ctrl-C and on SIGTERM."""
+    loop = asyncio.get_running_loop()
+    before = {
+        number: signal.signal(number, lambda *_: loop.call_soon_threadsafe(handle))
+        for number in (signal.SIGINT, signal.SIGTERM)
+    }
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
 
 
 def finish(ended: Ended[RunResult], *, as_json: bool, playbook: bool = False) -> NoReturn:
@@ -87,6 +151,3 @@ def _failure(result: RunResult) -> int:
         for host in result.hosts.values()
     )
     return 2 if untouched and result.hosts else 1
-
-
-call_here = call

@@ -1,0 +1,289 @@
+"""`fleet serve`, `mcp`, `open`, `close` and `limbs`."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+from fleet.cli import options
+
+if TYPE_CHECKING:
+    from fleet.api import Fleet
+    from fleet.inventory.inventory import Inventory
+    from fleet.serve.web.site import Role, Site
+
+_Command = TypeVar("_Command", bound=Callable[..., Any])
+
+_IDLE_SECONDS = 10.0
+_HTTP_ONLY = ("host", "names", "token_files", "metrics_token_files", "as_json")
+
+
+def _serving_options(command: _Command) -> _Command:
+    def files(flag: str, name: str, text: str) -> Any:
+        return click.option(flag, name, multiple=True, metavar="[NAME=]FILE", help=text)
+
+    shared = (
+        options.inventory_option,
+        click.option("-l", "--limit", metavar="PATTERN", help="Offer only the hosts that match."),
+        click.option(
+            "--allow",
+            multiple=True,
+            metavar="CAPS",
+            help="What agents may do. Default: look,logon,input,ui,clipboard.write.",
+        ),
+        click.option(
+            "--workdir",
+            type=click.Path(path_type=Path),
+            metavar="DIR",
+            help="The only folder whose files agents may use. Default: this one.",
+        ),
+        click.option(
+            "--port",
+            type=click.IntRange(0, 65535),
+            metavar="N",
+            help="0 is any free port. Default: 8765 if that is free.",
+        ),
+        click.option("--host", metavar="ADDRESS", help="Where to listen. Default: 127.0.0.1."),
+        click.option(
+            "--allow-host",
+            "names",
+            multiple=True,
+            metavar="NAME",
+            help="A name by which clients know this machine.",
+        ),
+        files(
+            "--token-file",
+            "token_files",
+            "An agent's token; one for each agent. Default: FLEET_TOKEN, or a generated one.",
+        ),
+        files("--metrics-token-file", "metrics_token_files", "A token for /metrics alone."),
+        click.option("--json", "as_json", is_flag=True, help="Print the URLs as one JSON line."),
+    )
+    for option in reversed(shared):
+        command = option(command)
+    return command
+
+
+@click.command()
+@_serving_options
+@click.option(
+    "--wall-token-file",
+    "wall_token_files",
+    multiple=True,
+    metavar="[NAME=]FILE",
+    help="A person's token. Default: FLEET_WALL_TOKEN, or a generated one.",
+)
+@click.option("--stop", is_flag=True, help="End the running server, and close its limbs.")
+@click.option("--background", is_flag=True, hidden=True)
+def serve(stop: bool, background: bool, **given: Any) -> None:
+    """Hold limbs open, and serve the wall, MCP and /metrics.
+
+    While it runs, other commands hand their work to it, and so share its connections.
+    """
+    if stop:
+        _stop(as_json=given["as_json"])
+    elif background:
+        _serve_in_background()
+    else:
+        serve_http(**given)
+
+
+@click.command()
+@click.option("--http", is_flag=True, help="Serve Streamable HTTP at /mcp, instead of stdio.")
+@_serving_options
+def mcp(http: bool, **given: Any) -> None:
+    """Serve the tools for agents, on stdio or over HTTP."""
+    if http:
+        serve_http(wall_token_files=None, **given)
+        return
+    if any(given[name] for name in _HTTP_ONLY) or given["port"] is not None:
+        raise click.UsageError("Ports, hosts, tokens and --json go with --http.")
+    from fleet.serve.granting import grant
+    from fleet.serve.stdio import Stdio, serve_stdio
+
+    stdio, sources = Stdio(), given["inventories"]
+    inventory = options.load(sources)
+    terms = grant(inventory, sources, given["allow"], given["limit"], given["workdir"])
+    _until_signal(inventory, lambda fleet: serve_stdio(fleet, terms, stdio))
+
+
+@click.command("open")
+@click.argument("pattern")
+@options.inventory_option
+@options.json_option
+@options.concurrency_option
+@options.timeout_option
+def open_hosts(
+    pattern: str, inventories: tuple[str, ...], as_json: bool, concurrency: int, timeout: str | None
+) -> None:
+    """Connect, and stay connected for the commands that follow.
+
+    Starts `fleet serve` in the background if need be. That one ends when nothing is open.
+    """
+    from fleet.actions.link import Open
+    from fleet.cli import session
+
+    within = options.seconds(timeout)
+    ended = session.call_in_server(
+        inventories,
+        pattern,
+        lambda fleet: fleet.do(pattern, Open(), concurrency=concurrency, connect_within=within),
+    )
+    if not as_json:
+        for host in ended.value.hosts.values():
+            for step in host.steps:  # Or no two hosts' lines would fold into one.
+                step.data = {name: step.data[name] for name in step.data.keys() & {"warnings"}}
+    session.finish(ended, as_json=as_json)
+
+
+@click.command()
+@click.argument("pattern")
+@options.inventory_option
+@options.json_option
+def close(pattern: str, inventories: tuple[str, ...], as_json: bool) -> None:
+    """Let go of hosts that `open` holds. RDP sessions stay logged on."""
+    from fleet.cli import session
+    from fleet.serve.closing import Close
+
+    session.finish(session.call(inventories, lambda f: f.do(pattern, Close())), as_json=as_json)
+
+
+@click.command()
+@click.option("-i", "--inventory", multiple=True, hidden=True, expose_value=False)
+@options.json_option
+def limbs(as_json: bool) -> None:
+    """List the connections that the running server has."""
+    import asyncio
+
+    from fleet.serve.channel.address import find
+    from fleet.serve.channel.client import submit
+    from fleet.serve.channel.wire import connected
+    from fleet.store.home import state_folder
+
+    async def ask() -> list[dict[str, Any]]:
+        async with connected(find(state_folder())) as wire:
+            return await submit(wire, "limbs", {}) if wire else []
+
+    rows = asyncio.run(ask())
+    if as_json:
+        options.print_json({"limbs": rows})
+    elif not rows:
+        options.say("Nothing is open.", err=True)
+    else:
+        options.print_table(
+            ("HOST", "PROTOCOL", "ADDRESS", "STATE", "SIZE", "HELD", "LEASE", "RUN"),
+            (
+                (
+                    *(row[name] for name in ("name", "protocol", "address", "state")),
+                    "x".join(map(str, row["size"] or ())),
+                    "yes" if row["held"] else "no",
+                    row["lease"]["holder"],
+                    row["run"],
+                )
+                for row in rows
+            ),
+        )
+
+
+def serve_http(
+    inventories: Sequence[str],
+    *,
+    limit: str | None = None,
+    allow: Sequence[str] = (),
+    workdir: Path | None = None,
+    port: int | None = None,
+    host: str | None = None,
+    names: Sequence[str] = (),
+    token_files: Sequence[str] = (),
+    metrics_token_files: Sequence[str] = (),
+    wall_token_files: Sequence[str] | None = (),
+    as_json: bool = False,
+) -> None:
+    """Until Ctrl-C. With `wall_token_files` as None there is no wall."""
+    from fleet.serve.foreground import serve_site
+    from fleet.serve.granting import grant
+    from fleet.serve.web.site import Site
+    from fleet.serve.web.tokens import gather
+    from fleet.store.home import state_folder
+    from fleet.telemetry import prometheus
+
+    inventory = options.load(inventories)
+    files: dict[Role, Sequence[str]] = {"agent": token_files, "scraper": metrics_token_files}
+    if wall_token_files is not None:
+        files["person"] = wall_token_files
+    tokens = gather(state_folder(), files)
+    kept_in = [token.source for token in tokens]
+    terms = grant(inventory, inventories, allow, limit, workdir, kept_in)
+    site = Site((host or "127.0.0.1").strip("[]"), port, tuple(names), tokens, terms)
+    prometheus.enable()
+    _until_signal(
+        inventory, lambda fleet: serve_site(fleet, site, lambda at: _announce(site, at, as_json))
+    )
+
+
+def _announce(site: Site, port: int, as_json: bool) -> None:
+    import json
+
+    url = site.url(port)
+    urls = {"url": url, "mcp": f"{url}/mcp", "metrics": f"{url}/metrics"}
+    urls |= {"wall": f"{url}/"} if site.has_wall else {}
+    for title, role in (("MCP", "agent"), ("Metrics", "scraper"), ("Wall", "person")):
+        if title.lower() in urls:
+            sources = [token.source for token in site.tokens if token.role == role]
+            where = f"token in {', '.join(sources)}" if sources else "any of these tokens"
+            options.say(f"{title:8} {urls[title.lower()]}  ({where})", err=True)
+    if not site.is_local:
+        options.warn("this is plain HTTP. Put TLS in front of it, or tokens and screens show.")
+    if as_json:
+        tokens = [{"name": t.name, "role": t.role, "source": t.source} for t in site.tokens]
+        click.echo(json.dumps({**urls, "port": port, "tokens": tokens}))
+
+
+def _serve_in_background() -> None:
+    from fleet.inventory.inventory import Inventory
+    from fleet.serve.server import serving
+    from fleet.telemetry import prometheus
+
+    async def until_idle(fleet: Fleet) -> None:
+        async with serving(fleet, _IDLE_SECONDS) as server:
+            if server:
+                await server.ending.wait()
+
+    prometheus.enable()  # A later `fleet serve` has this process serve /metrics.
+    _until_signal(Inventory({}), until_idle)
+
+
+def _stop(*, as_json: bool) -> None:
+    import asyncio
+
+    from fleet.serve.background import end_server
+    from fleet.store.home import state_folder
+
+    stopped = asyncio.run(end_server(state_folder()))
+    if as_json:
+        options.print_json({"stopped": stopped})
+    else:
+        options.say("The server has ended." if stopped else "No server was running.")
+
+
+def _until_signal(inventory: Inventory, work: Callable[[Fleet], Awaitable[None]]) -> None:
+    """Ctrl-C is how a server is meant to end, so it is no failure."""
+    import asyncio
+
+    import anyio
+
+    from fleet.api import Fleet
+    from fleet.cli.session import on_signals
+    from fleet.limb.caller import Caller
+
+    async def main() -> None:
+        scope = anyio.CancelScope()
+        with on_signals(scope.cancel):
+            async with Fleet(inventory, caller=Caller(surface="cli")) as fleet:
+                with scope:
+                    await work(fleet)
+
+    asyncio.run(main())

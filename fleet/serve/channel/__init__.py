@@ -1,0 +1,1 @@
+"""The private channel, over which commands hand their work to a running `fleet serve`."""

@@ -1,0 +1,174 @@
+"""A command's end of the channel."""
+
+from __future__ import annotations
+
+import math
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import anyio
+from anyio.abc import TaskGroup
+
+from fleet import events
+from fleet.actions import Action
+from fleet.api import Fleet, PathLike
+from fleet.errors import Code, FleetError
+from fleet.inventory.host import SecretRef
+from fleet.inventory.secrets import Secrets
+from fleet.results import HostResult, Problem, RunResult, Status
+from fleet.scheduler.fanout import DEFAULT_CONCURRENCY
+from fleet.serve.channel import codec
+from fleet.serve.channel.address import find
+from fleet.serve.channel.wire import Message, Wire, connected
+
+if TYPE_CHECKING:
+    from fleet.playbook.model import Playbook
+    from fleet.vision.looks import Look
+
+# Secrets do not go this way: the server asks for each by its reference.
+_VARIABLES = ("SSH_AUTH_SOCK", "FLEET_SCREENSHOTS", "TRACEPARENT")
+
+
+class ServerGone(FleetError):
+    def __init__(self) -> None:
+        super().__init__(Code.OUTCOME_UNKNOWN, "`fleet serve` ended before it answered.")
+
+
+class Stopped(FleetError):
+    def __init__(self) -> None:
+        super().__init__(Code.STOPPED, "`fleet serve` stopped the request.", "Run it again.")
+
+
+async def submit(
+    wire: Wire,
+    verb: str,
+    arguments: Message,
+    fleet: Fleet | None = None,
+    hear: Callable[[Message], None] = lambda message: None,
+) -> Any:
+    """Send one request, on `fleet`'s inventory and folder, and lend secrets until its answer."""
+    wire.post(
+        verb=verb,
+        arguments=arguments,
+        inventory=codec.dump(fleet.inventory) if fleet else {"hosts": {}},
+        workdir=fleet.paths.workdir if fleet else Path.cwd(),
+        variables={name: os.environ[name] for name in _VARIABLES if name in os.environ},
+    )
+    async with anyio.create_task_group() as lending:
+        last = await _listen(wire, fleet.caller.secrets if fleet else Secrets(), lending, hear)
+        lending.cancel_scope.cancel()
+    if last is None:
+        raise ServerGone
+    if "stopped" in last:
+        raise Stopped
+    if "error" in last:
+        raise codec.load_error(last["error"])
+    return last["result"]
+
+
+async def _listen(
+    wire: Wire, own: Secrets, lending: TaskGroup, hear: Callable[[Message], None]
+) -> Message | None:
+    async def lend(number: int, reference: SecretRef) -> None:
+        try:
+            wire.post(lent=number, value=(await own.resolve(reference)).reveal())
+        except FleetError as error:
+            wire.post(lent=number, error=codec.dump_error(error))
+
+    while (message := await wire.receive()) and not message.keys() & {"result", "error", "stopped"}:
+        if "borrow" in message:
+            lending.start_soon(lend, message["borrow"], codec.load(SecretRef, message["reference"]))
+        else:
+            hear(message)
+    return message
+
+
+class HandingFleet(Fleet):
+    """A `Fleet` whose runs are made by the running server, or here if that has just ended."""
+
+    _wire: Wire | None = None
+    has_handed_run = False
+    """Whether the server has begun a run for us, which `stop` will end with a result."""
+
+    def stop(self, reason: str = "the run was stopped") -> None:
+        super().stop(reason)
+        if self._wire:
+            self._wire.post(stop=reason)
+
+    async def do(
+        self,
+        pattern: str,
+        action: Action,
+        *,
+        concurrency: int = DEFAULT_CONCURRENCY,
+        connect_within: float = math.inf,
+    ) -> RunResult:
+        limits: Message = {"concurrency": concurrency, "connect_within": connect_within}
+        arguments = {"pattern": pattern, "action": codec.dump_action(action), **limits}
+        if answer := await self._hand("do", arguments):
+            return codec.load(RunResult, answer["run"])
+        return await super().do(pattern, action, **limits)
+
+    async def looks(self, pattern: str, **limits: Any) -> tuple[list[Look], RunResult]:
+        if answer := await self._hand("looks", {"pattern": pattern, **limits}):
+            looks = [codec.load_look(each) for each in answer.get("looks", ())]
+            return looks, codec.load(RunResult, answer["run"])
+        return await super().looks(pattern, **limits)
+
+    async def play(self, playbook: PathLike | Playbook, **options: Any) -> RunResult:
+        if isinstance(playbook, str | os.PathLike) and not _only_here(self.paths.workdir, playbook):
+            values = codec.dump_vars(dict(options.get("vars") or {}))
+            arguments = {**options, "playbook": os.fspath(playbook), "vars": values}
+            if answer := await self._hand("play", arguments):
+                return codec.load(RunResult, answer["run"])
+        return await super().play(playbook, **options)
+
+    async def _hand(self, verb: str, arguments: Message) -> Message | None:
+        seen = _SeenSoFar()
+
+        def hear(message: Message) -> None:
+            event = codec.load_event(message["event"])
+            seen.add(event)
+            self.has_handed_run = True
+            # Not through the engine's events: the server has traced and counted this run.
+            if self._on_event:
+                self._on_event(event)
+
+        async with connected(find(self.engine.home)) as self._wire:
+            if self._wire is None:
+                return None
+            try:
+                answer: Message = await submit(self._wire, verb, arguments, self, hear)
+            except ServerGone as error:
+                if seen.started is None:
+                    raise
+                answer = {"run": codec.dump(seen.result(seen.started, error))}
+            finally:
+                self._wire, self.has_handed_run = None, False
+        return answer
+
+
+class _SeenSoFar:
+    """What can still be said of a run whose server died."""
+
+    def __init__(self) -> None:
+        self.started: events.RunStarted | None = None
+        self._ended: dict[str, HostResult] = {}
+
+    def add(self, event: events.Event) -> None:
+        if isinstance(event, events.RunStarted):
+            self.started = event
+        elif isinstance(event, events.HostEnded):
+            self._ended[event.host] = event.result
+
+    def result(self, started: events.RunStarted, error: FleetError) -> RunResult:
+        unknown = HostResult(status=Status.UNKNOWN, error=Problem.of(error))
+        hosts = {name: self._ended.get(name, unknown) for name in started.hosts}
+        return RunResult(run=started.run, trace_id="", hosts=hosts)
+
+
+def _only_here(workdir: Path, playbook: PathLike) -> bool:
+    """Whether a name, such as /dev/stdin, would mean another file in another process."""
+    return (workdir / playbook).as_posix().startswith(("/dev/stdin", "/dev/fd/", "/proc/self/"))

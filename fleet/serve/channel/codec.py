@@ -1,0 +1,107 @@
+"""What crosses the channel, as JSON and back."""
+
+from __future__ import annotations
+
+import base64
+import importlib
+import zlib
+from functools import cache
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from pydantic import TypeAdapter
+
+from fleet import events
+from fleet.actions import Action
+from fleet.documents.values import Flag
+from fleet.errors import Code, FleetError, bad_request
+from fleet.serve.channel.wire import Message
+
+if TYPE_CHECKING:
+    from fleet.vision.looks import Look
+
+_T = TypeVar("_T")
+
+MISMATCH = "If fleet was upgraded since it started, end it with `fleet serve --stop`."
+
+
+@cache
+def _adapter(kind: Any) -> TypeAdapter[Any]:
+    return TypeAdapter(kind)
+
+
+def dump(value: object) -> Any:
+    """A dataclass or a model."""
+    return _adapter(type(value)).dump_python(value, mode="json")
+
+
+def load(kind: type[_T], dumped: Any) -> _T:
+    loaded: _T = _adapter(kind).validate_python(dumped)
+    return loaded
+
+
+def dump_error(error: FleetError) -> Message:
+    return {"code": error.code, "message": error.message, "hint": error.hint}
+
+
+def load_error(dumped: Message) -> FleetError:
+    return FleetError(Code(dumped["code"]), dumped["message"], dumped["hint"])
+
+
+def dump_event(event: events.Event) -> Message:
+    return {"kind": type(event).__name__, "fields": dump(event)}
+
+
+def load_event(dumped: Message) -> events.Event:
+    event: events.Event = load(getattr(events, dumped["kind"]), dumped["fields"])
+    return event
+
+
+def dump_action(action: Action) -> Message:
+    fields = action.model_dump(by_alias=True, exclude_unset=True)
+    return {"module": type(action).__module__, "kind": type(action).__name__, "fields": fields}
+
+
+def load_action(dumped: Message) -> Action:
+    kind = None
+    if dumped["module"].startswith("fleet."):
+        kind = getattr(importlib.import_module(dumped["module"]), dumped["kind"], None)
+    if not (isinstance(kind, type) and issubclass(kind, Action)):
+        raise bad_request(f"`fleet serve` has no action {dumped['kind']}.", MISMATCH)
+    return kind.model_validate(dumped["fields"])
+
+
+def dump_vars(values: dict[str, Any]) -> Message:
+    """JSON has no text that is false, and `-e sure=no` must not arrive true."""
+    return {name: [value, isinstance(value, Flag)] for name, value in values.items()}
+
+
+def load_vars(dumped: Message) -> dict[str, Any]:
+    return {name: Flag(value) if flag else value for name, (value, flag) in dumped.items()}
+
+
+def dump_look(look: Look) -> Message:
+    return {
+        "id": look.id,
+        "members": look.members,
+        "shown": look.shown,
+        "regions": look.regions,
+        "size": look.frame.size,
+        "pixels": base64.b64encode(zlib.compress(look.frame.pixels().data, 1)).decode(),
+    }
+
+
+def load_look(dumped: Message) -> Look:
+    import numpy as np
+
+    from fleet.screen import Rect
+    from fleet.screen.canvas import Canvas
+    from fleet.vision.looks import Look
+
+    width, height = dumped["size"]
+    pixels = np.frombuffer(zlib.decompress(base64.b64decode(dumped["pixels"])), np.uint32)
+    canvas = Canvas()
+    canvas.reset(width, height)
+    canvas.paint(0, 0, pixels.reshape(height, width))
+    canvas.commit()
+    regions = [Rect(*each) for each in dumped["regions"]]
+    return Look(dumped["id"], tuple(dumped["members"]), dumped["shown"], canvas.frame, regions)

@@ -1,0 +1,117 @@
+"""The limbs that shell commands hold open, as one lasting caller."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import anyio
+
+from fleet.actions import Action
+from fleet.actions.control import Control
+from fleet.actions.link import Open
+from fleet.inventory.host import Endpoint, Host, SecretRef
+from fleet.limb.caller import Caller
+from fleet.limb.grip import Grip
+from fleet.limb.limb import Limb
+from fleet.results import RunResult, Status
+from fleet.scheduler.engine import Engine
+from fleet.serve.channel.request import Request, ShellSecrets
+from fleet.serve.closing import Close
+
+
+@dataclass(slots=True)
+class _Hold:
+    grip: Grip
+    opened: bool = False
+    """By `fleet open`. Otherwise it lasts only as long as its lease."""
+
+
+class Held:
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self._limbs = engine.limbs
+        self._secrets = ShellSecrets()
+        # With no linger, a lease ends with its action, and a playbook is not kept waiting.
+        self.caller = Caller(surface="cli", linger=0, secrets=self._secrets)
+        self._holds: dict[Limb, _Hold] = {}
+
+    def __len__(self) -> int:
+        return len(self._holds)
+
+    async def do(self, request: Request, pattern: str, action: Action, **limits: Any) -> RunResult:
+        fleet = request.fleet(self.caller)
+        acquires = isinstance(action, Control) and action.action == "acquire"
+        keeps = acquires or isinstance(action, Open)
+        grips = [self._limbs.grip(host, self.caller) for host in fleet.hosts(pattern) if keeps]
+        try:
+            run = await fleet.do(pattern, action, **limits)
+            for grip in grips:
+                if run.hosts[grip.host.name].status is Status.OK:
+                    self._hold(grip.host, request).opened |= not acquires
+        finally:
+            await self._let_go(grips)
+        if isinstance(action, Close):
+            machines = {host.endpoint.machine for host in fleet.hosts(pattern)}
+            await self._drop([limb for limb in self._holds if limb.machine in machines])
+        await self.tidy()
+        return run
+
+    async def tidy(self) -> None:
+        """Let go of what was held only for a lease that has ended."""
+        leased = [hold.grip for hold in self._holds.values() if not hold.opened]
+        for grip in leased:
+            grip.forget_lost_lease()
+        await self._drop([grip.limb for grip in leased if not grip.holds_lease])
+
+    def listing(self) -> list[dict[str, Any]]:
+        """Every limb in the server, whoever has it open."""
+        rows: list[dict[str, Any]] = []
+        for limb in self._limbs:
+            grip = self.caller.grips.get(limb)
+            link = limb.desktop if limb.desktop and limb.desktop.link else None
+            rows.append(
+                {
+                    "name": grip.host.name if grip else limb.name,
+                    "protocol": limb.protocol,
+                    "address": limb.channels[0].endpoint.place,
+                    "state": limb.state,
+                    "size": link.screen.frame.size if link else None,
+                    "lease": self._engine.leases.status(limb.machine, grip.owner if grip else ""),
+                    "held": limb in self._holds,
+                    "run": limb.run or None,
+                }
+            )
+        return sorted(rows, key=lambda row: row["name"])
+
+    def _hold(self, host: Host, request: Request) -> _Hold:
+        lent = request.secrets.lent
+        self._secrets.kept.update({ref: lent[ref] for ref in _credentials(host) if ref in lent})
+        if (limb := self._limbs.find(host)) in self._holds:
+            return self._holds[limb]
+        grip = self._limbs.grip(host, self.caller)
+        return self._holds.setdefault(grip.limb, _Hold(grip))
+
+    async def _drop(self, limbs: list[Limb]) -> None:
+        if not limbs:
+            return
+        grips = [self._holds.pop(limb).grip for limb in limbs]
+        needed = {ref for hold in self._holds.values() for ref in _credentials(hold.grip.host)}
+        for ref in self._secrets.kept.keys() - needed:
+            del self._secrets.kept[ref]
+        await self._let_go(grips)
+
+    async def _let_go(self, grips: Iterable[Grip]) -> None:
+        with anyio.CancelScope(shield=True):
+            async with anyio.create_task_group() as closing:
+                for grip in grips:
+                    closing.start_soon(self._limbs.let_go, grip)
+
+
+def _credentials(host: Host) -> Iterator[SecretRef]:
+    endpoints: list[Endpoint | None] = [host.endpoint, host.ssh]
+    while endpoints:
+        if endpoint := endpoints.pop():
+            yield from filter(None, (endpoint.password, endpoint.passphrase))
+            endpoints.append(endpoint.via)

@@ -1,0 +1,187 @@
+"""The one process of a state folder that holds limbs open, and answers the private channel."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
+from typing import Any
+
+import anyio
+from anyio.abc import SocketAttribute, SocketStream
+
+from fleet.actions.doing.step import internal_error
+from fleet.api import Fleet
+from fleet.errors import FleetError, bad_request
+from fleet.results import RunResult
+from fleet.serve.agents import AgentTerms, serve_lines
+from fleet.serve.channel import address, codec
+from fleet.serve.channel.request import Request
+from fleet.serve.channel.wire import LOOPBACK, Message, Wire
+from fleet.serve.held import Held
+from fleet.serve.web.site import Site
+
+_TIDY_SECONDS = 0.25
+_WIND_DOWN_SECONDS = 10.0
+
+
+class Server:
+    def __init__(self, fleet: Fleet, at: address.Address) -> None:
+        self.ending = anyio.Event()
+        self._fleet = fleet
+        self._address = at
+        self._held = Held(fleet.engine)
+        self._requests: set[Request] = set()
+        self._clients = 0
+        self._last_busy = time.monotonic()
+        self._verbs: dict[str, Callable[[Request], Awaitable[Any]]] = {
+            "do": self._do,
+            "play": self._play,
+            "looks": self._looks,
+            "limbs": self._limbs,
+            "mcp": self._mcp,
+            "web": self._web,
+            "stop": self._stop,
+        }
+
+    async def tend(self, idle: float | None) -> None:
+        """With `idle`, end after so long with nothing open, or once no client can find us."""
+        while not self.ending.is_set():
+            await anyio.sleep(_TIDY_SECONDS)
+            await self._held.tidy()
+            if self._clients or self._held:
+                self._last_busy = time.monotonic()
+            if idle is not None and not self._clients:
+                lost = not address.is_published(self._fleet.engine.home)
+                if lost or time.monotonic() - self._last_busy > idle:
+                    self.ending.set()
+
+    async def wind_down(self) -> None:
+        """Stop every request, and give each the time to tell its client."""
+        self.ending.set()
+        for request in self._requests:
+            request.stop("`fleet serve` was ended")
+        with anyio.move_on_after(_WIND_DOWN_SECONDS, shield=True):
+            while self._requests:
+                await anyio.sleep(0.02)
+
+    async def receive(self, stream: SocketStream) -> None:
+        self._clients += 1
+        try:
+            async with Wire(stream) as wire:
+                if self.ending.is_set() or not await wire.greet_client(self._address):
+                    return
+                if message := await wire.receive():
+                    wire.post(**await self._answer(wire, message))
+        finally:
+            self._clients -= 1
+            self._last_busy = time.monotonic()
+
+    async def _answer(self, wire: Wire, message: Message) -> Message:
+        try:
+            request = Request(self._fleet, wire, message)
+        except (KeyError, ValueError):
+            refusal = bad_request("`fleet serve` cannot read this request.", codec.MISMATCH)
+            return {"error": codec.dump_error(refusal)}
+        answer: Message = {"stopped": True}
+        self._requests.add(request)
+        try:
+            async with anyio.create_task_group() as following:
+                following.start_soon(request.follow_client)
+                with request.scope:
+                    if not self.ending.is_set():
+                        answer = await self._outcome(request)
+                following.cancel_scope.cancel()
+        finally:
+            self._requests.discard(request)
+        return answer
+
+    async def _outcome(self, request: Request) -> Message:
+        try:
+            with request.adopted(), unwrapped():
+                return {"result": await self._verbs[request.verb](request)}
+        except Exception as error:
+            known = error if isinstance(error, FleetError) else internal_error(error)
+            return {"error": codec.dump_error(known)}
+
+    async def _do(self, request: Request) -> Message:
+        arguments = request.arguments | {"action": codec.load_action(request.arguments["action"])}
+        with request.reporting():
+            return await self._recorded(await self._held.do(request, **arguments))
+
+    async def _play(self, request: Request) -> Message:
+        arguments = request.arguments | {"vars": codec.load_vars(request.arguments["vars"])}
+        with request.reporting():
+            return await self._recorded(await request.fleet().play(**arguments))
+
+    async def _looks(self, request: Request) -> Message:
+        with request.reporting():
+            looks, run = await request.fleet().looks(**request.arguments)
+        dumped = [await anyio.to_thread.run_sync(codec.dump_look, look) for look in looks]
+        return {"looks": dumped, **await self._recorded(run)}
+
+    async def _recorded(self, run: RunResult) -> Message:
+        """The next command may read the journal. The run has told of any failure to write it."""
+        with suppress(FleetError):
+            await self._fleet.engine.journal.flush()
+        return {"run": codec.dump(run)}
+
+    async def _limbs(self, request: Request) -> list[Message]:
+        return self._held.listing()
+
+    async def _mcp(self, request: Request) -> None:
+        async def write(line: str) -> None:
+            request.wire.post(line=line)
+
+        terms = codec.load(AgentTerms, request.arguments)
+        await serve_lines(request.fleet(), terms, request.lines.get, write)
+
+    async def _web(self, request: Request) -> None:
+        from fleet.serve.web.hosting import hosting
+
+        async with hosting(request.fleet(), codec.load(Site, request.arguments)) as port:
+            request.wire.post(port=port)
+            await anyio.sleep_forever()
+
+    async def _stop(self, request: Request) -> None:
+        self.ending.set()
+
+
+@contextmanager
+def unwrapped() -> Iterator[None]:
+    """Raise a lone error as itself, not in the groups that task groups put around it."""
+    try:
+        yield
+    except ExceptionGroup as group:
+        error: BaseException = group
+        while isinstance(error, ExceptionGroup) and len(error.exceptions) == 1:
+            error = error.exceptions[0]
+        raise error from None
+
+
+@asynccontextmanager
+async def serving(fleet: Fleet, idle: float | None = None) -> AsyncIterator[Server | None]:
+    """Be the state folder's server for as long as the block lasts. None if there is one."""
+    engine = fleet.engine
+    async with await anyio.create_tcp_listener(local_host=LOOPBACK) as listener:
+        port = listener.extra(SocketAttribute.local_port)
+        if (at := address.claim(engine.home, engine.presence, port)) is None:
+            yield None
+            return
+        server = Server(fleet, at)
+        # Shielded, so that on Ctrl-C the clients' runs are stopped with results, not cut off.
+        answering = anyio.CancelScope(shield=True)
+
+        async def answer() -> None:
+            with answering:
+                await listener.serve(server.receive)
+
+        async with anyio.create_task_group() as tasks:
+            tasks.start_soon(answer)
+            tasks.start_soon(server.tend, idle)
+            try:
+                yield server
+            finally:
+                address.withdraw(engine.home)
+                await server.wind_down()
+                answering.cancel()

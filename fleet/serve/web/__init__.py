@@ -1,0 +1,1 @@
+"""What `fleet serve` offers over HTTP, and who may use it."""

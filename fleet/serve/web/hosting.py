@@ -1,0 +1,132 @@
+"""Serving /mcp, /metrics and the wall on one port."""
+
+from __future__ import annotations
+
+import errno
+import logging
+import socket
+from collections.abc import AsyncIterator, Iterator
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
+
+import anyio
+import uvicorn
+from mcp.server.auth.middleware.bearer_auth import AuthenticatedUser
+from mcp.server.auth.provider import AccessToken
+from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import BaseRoute, Route, Router
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from fleet.api import Fleet
+from fleet.errors import bad_request
+from fleet.redact import Secret
+from fleet.serve.mcp.server import build_server
+from fleet.serve.web.guard import Guard
+from fleet.serve.web.site import Role, Site
+from fleet.telemetry import prometheus
+
+USUAL_PORT = 8765
+
+_LARGEST_REQUEST = 32 * 1024 * 1024
+_LARGEST_MESSAGE = 1024 * 1024
+
+
+@asynccontextmanager
+async def hosting(fleet: Fleet, site: Site) -> AsyncIterator[int]:
+    """Serve for as long as the block lasts. Gives the port."""
+    for token in site.tokens:
+        Secret(token.value)  # Masked in this process too, where a client has sent the site.
+    with _listening(site) as listener:
+        async with anyio.create_task_group() as tasks:
+            web = None
+            try:
+                async with _application(fleet, site) as app:
+                    web = _Uvicorn(app)
+                    tasks.start_soon(web.serve_to_the_end, listener)
+                    while not web.started:
+                        await anyio.sleep(0.01)
+                    yield listener.getsockname()[1]
+            finally:
+                if web:
+                    web.should_exit = True
+
+
+@asynccontextmanager
+async def _application(fleet: Fleet, site: Site) -> AsyncIterator[ASGIApp]:
+    async with AsyncExitStack() as stack:
+        agents = {
+            token.name: await stack.enter_async_context(site.terms.agent(fleet, token.name))
+            for token in site.tokens
+            if token.role == "agent"
+        }
+        server = build_server(lambda context: agents[context.request.scope["token"].name])
+        sessions = StreamableHTTPSessionManager(server, max_request_body_size=_LARGEST_REQUEST)
+        await stack.enter_async_context(sessions.run())
+        routes: list[BaseRoute] = [Route("/mcp", _Mcp(sessions)), Route("/metrics", _metrics)]
+        roles: dict[str, set[Role]] = {"/mcp": {"agent"}}
+        public: set[str] = set()
+        yield Guard(Router(routes), site, roles, public)
+
+
+class _Mcp:
+    def __init__(self, sessions: StreamableHTTPSessionManager) -> None:
+        self._sessions = sessions
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        # With this, the SDK lets only the token that began a session use it.
+        access = AccessToken(token="", client_id=scope["token"].name, scopes=[])
+        scope["user"] = AuthenticatedUser(access)
+        await self._sessions.handle_request(scope, receive, send)
+
+
+async def _metrics(request: Request) -> Response:
+    body, kind = await anyio.to_thread.run_sync(prometheus.exposition)
+    return Response(body, headers={"Content-Type": kind})
+
+
+class _Uvicorn(uvicorn.Server):
+    def __init__(self, app: ASGIApp) -> None:
+        config = uvicorn.Config(
+            app,
+            lifespan="off",
+            log_config=None,
+            log_level=logging.ERROR,
+            access_log=False,
+            proxy_headers=False,
+            server_header=False,
+            ws="websockets-sansio",
+            ws_max_size=_LARGEST_MESSAGE,
+            ws_per_message_deflate=False,
+            ws_ping_interval=5,
+            ws_ping_timeout=10,
+            timeout_graceful_shutdown=2,
+        )
+        super().__init__(config)
+
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        """They are the command's."""
+        yield
+
+    async def serve_to_the_end(self, listener: socket.socket) -> None:
+        with anyio.CancelScope(shield=True):
+            await self.serve([listener])
+
+
+def _listening(site: Site) -> socket.socket:
+    family = socket.AF_INET6 if ":" in site.host else socket.AF_INET
+    port = USUAL_PORT if site.port is None else site.port
+    try:
+        try:
+            return socket.create_server((site.host, port), family=family)
+        except OSError as error:
+            if site.port is not None or error.errno != errno.EADDRINUSE:
+                raise
+            return socket.create_server((site.host, 0), family=family)
+    except (OSError, UnicodeError, TypeError) as error:
+        reason = str(getattr(error, "strerror", None) or error).partition(" (while")[0]
+        raise bad_request(
+            f"cannot listen on {site.host} port {port}: {reason}.",
+            "Choose another --port, or a --host that is an address of this machine.",
+        ) from None
