@@ -1,0 +1,1 @@
+"""The `dvv_` tools that agents call, over any MCP transport."""

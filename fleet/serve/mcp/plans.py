@@ -1,0 +1,127 @@
+"""An agent's playbooks: reading them within its policy, and running them past the call's end."""
+
+from __future__ import annotations
+
+import asyncio
+import json
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import anyio
+
+from fleet.actions.doing.step import internal_error
+from fleet.actions.paths import Paths
+from fleet.errors import Code, FleetError
+from fleet.playbook.model import Playbook
+from fleet.playbook.parse import load_playbook, parse_playbook
+from fleet.results import HostResult, RunResult
+from fleet.scheduler.run import Run
+from fleet.serve.mcp.agent import Agent
+from fleet.serve.mcp.policy import narrowed
+
+_ENDED_PLANS_KEPT = 20
+# JSON is YAML, but for these characters, which YAML refuses or reads as line breaks.
+_NOT_YAML = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
+
+
+def read_plan(steps: Sequence[Any] | None, playbook: str | None, paths: Paths) -> Playbook:
+    """From a list of steps, a playbook's text, or the path of one."""
+    if playbook is None:
+        # A step to a line, so that the line in a message is the step's number.
+        lines = ",\n".join(json.dumps(step, ensure_ascii=False) for step in steps or ())
+        text = f'{{"name": "dvv_plan", "steps": [{lines}]}}'
+        text = _NOT_YAML.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
+        parsed = parse_playbook(text, "steps", paths)
+    elif "\n" in playbook or playbook.startswith(("{", "steps:")):
+        parsed = parse_playbook(playbook, "playbook", paths)
+    else:
+        parsed = load_playbook(playbook, paths)
+    _refuse_privileges(parsed)
+    return parsed
+
+
+def _refuse_privileges(playbook: Playbook) -> None:
+    """Each action refuses these too, but only once the steps before it have been taken."""
+    for step in playbook.every_step():
+        body = step.fields.get(step.verb)
+        settings = {**step.fields, **(body if isinstance(body, dict) else {})}
+        if "secret" in settings:
+            refusal = "an agent cannot use a secret"
+        elif settings.get("fence", True) is not True:
+            refusal = "an agent cannot turn off the fence"
+        else:
+            continue
+        hint = "Call dvv_plan again without it."
+        raise FleetError(Code.POLICY_DENIED, f"{step.place}: {refusal}", hint)
+
+
+class RunningPlan:
+    """A playbook under way on grips of its own, which start from what the agent was shown.
+
+    What its conditions see is then a look for its own later steps, and never for the agent.
+    """
+
+    def __init__(
+        self,
+        agent: Agent,
+        playbook: Playbook,
+        names: Sequence[str],
+        group_id: str | None,
+        values: Mapping[str, Any],
+    ) -> None:
+        self.group_id = group_id
+        self.left_out: dict[str, HostResult] = {}
+        """The members that it could not start on."""
+        self.run: Run | None = None
+        self.result: RunResult | FleetError | None = None
+        self.begun = anyio.Event()
+        """Set once it has a run, or has ended without one."""
+        self.ended = anyio.Event()
+        self._agent = agent
+        self._stopped: str | None = None
+        inventory = narrowed(agent.fleet.inventory, names)
+        if group_id:
+            inventory.groups[group_id] = tuple(names)
+        view = self._view = agent.apart(inventory)
+        self._grips = {
+            name: view.engine.limbs.grip(agent.host(name), view.caller) for name in names
+        }
+        for name, grip in self._grips.items():
+            if look := agent.limbs[name].grip.look:
+                grip.saw(look)
+        # The agent owns it: it stops the plan and waits for its end before it leaves.
+        self._task = asyncio.create_task(self._play(playbook, values), name="fleet-plan")
+
+    def is_driving(self, name: str) -> bool:
+        return self.result is None and name in self._grips
+
+    def stop(self, reason: str) -> None:
+        self._stopped = reason
+        if self.run and self.result is None:
+            self.run.stop(reason)
+
+    async def _play(self, playbook: Playbook, values: Mapping[str, Any]) -> None:
+        view, limit = self._view, self.group_id or next(iter(self._grips))
+        try:
+            self.result = await view.play(playbook, limit=limit, vars=values, on_start=self._began)
+        except Exception as error:
+            self.result = error if isinstance(error, FleetError) else internal_error(error)
+        finally:
+            for name, grip in self._grips.items():
+                if grip.users:
+                    await view.engine.limbs.let_go(grip)
+                if self._stopped and (limb := self._agent.limbs.get(name)):
+                    limb.grip.release_lease()
+            self.begun.set()
+            self.ended.set()
+
+    def _began(self, run: Run) -> None:
+        plans = self._agent.plans
+        ended = [key for key, plan in plans.items() if plan.ended.is_set()]
+        for key in ended[:-_ENDED_PLANS_KEPT]:
+            del plans[key]
+        self.run, plans[run.id] = run, self
+        if self._stopped:
+            run.stop(self._stopped)
+        self.begun.set()

@@ -1,0 +1,189 @@
+"""What tools have in common: a schema, a way to name a limb, and a look after acting."""
+
+from __future__ import annotations
+
+import inspect
+from abc import abstractmethod
+from collections.abc import Sequence
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+from mcp import types
+from pydantic import ConfigDict, Field, StrictInt, WithJsonSchema
+from pydantic.alias_generators import to_camel
+
+from fleet.actions import Action
+from fleet.actions.model import Declared, Region, shortened
+from fleet.documents.validation import validate
+from fleet.errors import Code, bad_request
+from fleet.serve.mcp.agent import Agent
+from fleet.serve.mcp.hints import explained
+from fleet.serve.mcp.pictures import Framing, glance, show_one
+from fleet.serve.mcp.reply import Reply, of_one, row_of
+
+Row = dict[str, Any]
+
+_INTEGER = {"type": "integer"}
+_BOX = {"type": "object", "properties": dict.fromkeys("xywh", _INTEGER), "required": list("xywh")}
+Box = Annotated[Region, WithJsonSchema(_BOX)]
+Scale = Annotated[float, Field(gt=0, le=4)]
+Milliseconds = Annotated[float, Field(ge=0, le=86_400_000)]
+TextOrObject = str | dict[str, Any]
+Member = StrictInt | str
+
+
+class Tool(Declared):
+    model_config = ConfigDict(alias_generator=to_camel)
+
+    tool: ClassVar[str]
+    effect: ClassVar[Literal["reads", "connects", "changes"]]
+    """On the machines: none, on a connection or a lease alone, or any."""
+
+    @classmethod
+    def of(cls, arguments: dict[str, Any]) -> Self:
+        # Many clients send null for what they mean to leave out.
+        given = {name: value for name, value in arguments.items() if value is not None}
+        return validate(cls, given, place=None, what=cls.tool)
+
+    @classmethod
+    def described(cls) -> types.Tool:
+        schema = cls.model_json_schema()
+        properties = {name: _plain(each) for name, each in schema["properties"].items()}
+        return types.Tool(
+            name=cls.tool,
+            description=" ".join(inspect.cleandoc(cls.__doc__ or "").split()),
+            input_schema={
+                "type": "object",
+                "properties": properties,
+                "required": schema.get("required", []),
+                "additionalProperties": False,
+            },
+            annotations=types.ToolAnnotations(
+                read_only_hint=cls.effect == "reads", destructive_hint=cls.effect == "changes"
+            ),
+        )
+
+    @abstractmethod
+    async def call(self, agent: Agent) -> Reply: ...
+
+
+def _plain(schema: dict[str, Any]) -> dict[str, Any]:
+    """Without the titles and nulls that a model would pay for in every conversation."""
+    plain = {key: value for key, value in schema.items() if key != "title" and value is not None}
+    kinds = [each for each in plain.pop("anyOf", []) if each != {"type": "null"}]
+    return {**(kinds[0] if len(kinds) == 1 else {"anyOf": kinds} if kinds else {}), **plain}
+
+
+class Targeted(Tool):
+    limb_id: str | None = None
+    """The host's name. May be left out while only one limb is open."""
+    group_id: str | None = None
+    """With `member`, instead of limbId."""
+    member: Member | None = None
+    """An index from 0, or a limbId."""
+
+    def limb(self, agent: Agent) -> str:
+        if self.group_id is None and self.member is None:
+            if self.limb_id is not None:
+                return agent.host(self.limb_id).name
+            if len(agent.limbs) == 1:
+                return next(iter(agent.limbs))
+            raise bad_request(
+                f"{self.tool} needs `limbId`, as {len(agent.limbs)} limbs are open.",
+                "Call dvv_limbs for those that are open, or dvv_open.",
+            )
+        if self.limb_id is not None or self.group_id is None or self.member is None:
+            raise bad_request(
+                f"{self.tool} takes `limbId`, or else `groupId` with `member`.",
+                "To act on a whole group, call dvv_group_run.",
+            )
+        return member_of(agent.group(self.group_id), self.member)
+
+
+def member_of(members: list[str], member: int | str) -> str:
+    if isinstance(member, str) and member in members:
+        return member
+    digits = str(member)
+    if digits.isdecimal() and len(digits) < 9 and int(digits) < len(members):
+        return members[int(digits)]
+    raise bad_request(
+        f"{member!r} is none of the group's {len(members)} members.",
+        "Call dvv_group_list for their indexes and limbIds.",
+    )
+
+
+class LimbTool(Targeted):
+    """A tool that performs one action, on a limb or through dvv_group_run."""
+
+    relays: ClassVar[bool] = False
+    """Whether its data holds a machine's text."""
+
+    @abstractmethod
+    async def on(self, agent: Agent, names: Sequence[str]) -> list[Row]: ...
+
+    @property
+    def framing(self) -> Framing | None:
+        """The picture that the call asks for, if any."""
+        return None
+
+    async def perform(self, agent: Agent, names: Sequence[str], action: Action) -> list[Row]:
+        results = await agent.perform(names, action)
+        return [row_of(name, result, self.tool) for name, result in results.items()]
+
+    def built(self, kind: type[Action], **fields: Any) -> Action:
+        """Only the fields named here reach an action, which keeps `secret` and `fence` out."""
+        given = {name: value for name, value in fields.items() if value is not None}
+        return validate(kind, given, place=None, what=self.tool)
+
+    async def call(self, agent: Agent) -> Reply:
+        name = self.limb(agent)
+        (row,) = await self.on(agent, [name])
+        reply = of_one(row, untrusted=self.relays)
+        # After a refusal there is nothing new to see, or it is a person's to see.
+        if self.framing and reply.document.get("code") in (None, Code.NOT_VERIFIED):
+            results, frames = await glance(agent, [name], self.framing)
+            if error := results[name].error:
+                reply.document["lookError"] = explained(error, self.tool)
+            elif frames:
+                about, reply.pictures = await show_one(
+                    agent.limbs[name], frames[name], self.framing
+                )
+                reply.document |= about
+        return reply
+
+
+class Looking(LimbTool):
+    look: bool = False
+    """Return the screen once it has settled, which saves a dvv_screen."""
+    look_scale: Scale = 0.5
+    """That picture's scale."""
+    look_region: Box | None = None
+    """Only this part of it, at full scale."""
+
+    settles_itself: ClassVar[bool] = False
+
+    @property
+    def framing(self) -> Framing | None:
+        if not self.look:
+            return None
+        scale = 1.0 if self.look_region else self.look_scale
+        return Framing(scale, self.look_region, settling=not self.settles_itself)
+
+
+class Acting(Looking):
+    effect = "changes"
+
+    reason: str | None = None
+    """Why, for the audit trail."""
+    expect: TextOrObject | None = None
+    """What must follow, or it is NOT_VERIFIED: {text}, {text_gone}, "screen-changed"."""
+    timeout_ms: Annotated[Milliseconds, Field(gt=0)] | None = None
+    """For the action and its `expect`. 30000 by default."""
+
+    def built(self, kind: type[Action], **fields: Any) -> Action:
+        return super().built(
+            kind,
+            name=shortened(self.reason, 200) if self.reason else None,
+            expect=self.expect,
+            timeout=self.timeout_ms and self.timeout_ms / 1000,
+            **fields,
+        )

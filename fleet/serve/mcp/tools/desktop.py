@@ -1,0 +1,279 @@
+"""Looking at a desktop, and acting on it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from fleet import actions
+from fleet.documents.fields import Text
+from fleet.errors import Code, bad_request
+from fleet.results import HostResult, Status
+from fleet.serve.mcp.agent import Agent
+from fleet.serve.mcp.pictures import Framing, glance, show_one
+from fleet.serve.mcp.reply import Reply, of_one, row_of
+from fleet.serve.mcp.tools.base import (
+    Acting,
+    Box,
+    LimbTool,
+    Looking,
+    Milliseconds,
+    Row,
+    Scale,
+    Targeted,
+    TextOrObject,
+)
+from fleet.transport.inputs import ButtonName, Direction
+
+Coordinate = Annotated[float, Field(ge=-1e6, le=1e6)]
+
+
+class Screen(Targeted):
+    """Get a picture of a desktop. Input is refused until you have, and when it has changed since.
+
+    A point on the screen is imageSpace.region's x, y plus the point in the picture / scale.
+    """
+
+    tool = "dvv_screen"
+    effect = "reads"
+
+    form: Literal["full", "region", "damage-crop"] | None = None
+    """damage-crop shows only what changed since your last picture, and no picture if nothing."""
+    region: Box | None = None
+    """The part to show, in screen pixels."""
+    scale: Scale = 1.0
+    """The picture's size, as a fraction of the screen's."""
+
+    @model_validator(mode="after")
+    def _region_with_its_form(self) -> Self:
+        if self.form and (self.form == "region") != (self.region is not None):
+            raise ValueError("takes `region` with the form `region`, and only then")
+        return self
+
+    @property
+    def framing(self) -> Framing:
+        return Framing(self.scale, self.region, damage_only=self.form == "damage-crop")
+
+    async def call(self, agent: Agent) -> Reply:
+        name = self.limb(agent)
+        results, frames = await glance(agent, [name], self.framing)
+        reply = of_one(row_of(name, results[name], self.tool))
+        if frames:
+            about, reply.pictures = await show_one(agent.limbs[name], frames[name], self.framing)
+            reply.document |= about
+        return reply
+
+
+class Read(LimbTool):
+    """The text on the screen. Only through dvv_group_run, and not a look."""
+
+    tool = "dvv_group_run"
+    relays = True
+
+    region: Box | None = None
+    words: bool = False
+    """Also each word's box."""
+
+    async def on(self, agent: Agent, names: Sequence[str]) -> list[Row]:
+        action = self.built(actions.Read, region=self.region)
+        results = await agent.perform(names, action, view=agent.apart())
+        rows = [row_of(name, result, self.tool) for name, result in results.items()]
+        for row in () if self.words else rows:
+            row["data"].pop("words", None)
+        return rows
+
+
+class Input(Acting):
+    generation: int | None = None
+    """Of the picture that this was planned on. By default, your last."""
+
+    def built(self, kind: type[actions.Action], **fields: Any) -> actions.Action:
+        return super().built(kind, generation=self.generation, **fields)
+
+
+class Click(Input):
+    """Click, move, drag or scroll at x, y in screen pixels, or on a text that is found for you."""
+
+    tool = "dvv_click"
+
+    action: Literal["click", "double", "right", "middle", "move", "drag", "scroll"] = "click"
+    """The gesture."""
+    x: Coordinate | None = None
+    """From the left."""
+    y: Coordinate | None = None
+    """From the top."""
+    to_x: Coordinate | None = None
+    """Where a drag ends."""
+    to_y: Coordinate | None = None
+    """Where a drag ends."""
+    scale: Annotated[float, Field(ge=0.001, le=4)] | None = None
+    """Give it when the coordinates are those of a whole-screen picture at this scale."""
+    text: str | None = None
+    """Instead of x, y: aim at the one place that shows this text."""
+    button: ButtonName | None = None
+    """For click, double and drag. Left by default."""
+    direction: Direction | None = None
+    """For scroll. Down by default."""
+    clicks: int | None = None
+    """Notches to scroll, or times to click."""
+    modifiers: list[str] | None = None
+    """Keys to hold, such as ctrl or shift."""
+
+    @model_validator(mode="after")
+    def _drag_has_an_end(self) -> Self:
+        if {self.to_x is not None, self.to_y is not None} != {self.action == "drag"}:
+            raise ValueError("takes toX and toY with the action `drag`, and only then")
+        return self
+
+    async def on(self, agent: Agent, names: Sequence[str]) -> list[Row]:
+        limbs = (agent.limbs[name] for name in names if name in agent.limbs)
+        if self.scale and any(limb.crop_scale == self.scale for limb in limbs):
+            raise bad_request(
+                "`scale` is for a picture of the whole screen, but your last was of a part.",
+                "Call dvv_click with screen pixels: imageSpace.region's x, y plus point / scale.",
+            )
+        x, y, to_x, to_y = (
+            None if each is None else round(each / (self.scale or 1))
+            for each in (self.x, self.y, self.to_x, self.to_y)
+        )
+        action = self.built(
+            actions.Click,
+            action=self.action,
+            x=x,
+            y=y,
+            to=(to_x, to_y) if self.action == "drag" else None,
+            text=self.text,
+            button=self.button,
+            direction=self.direction,
+            clicks=self.clicks,
+            modifiers=self.modifiers,
+        )
+        return await self.perform(agent, names, action)
+
+
+class Type(Input):
+    """Type text where the focus is. If it is cut short, `characters` says how many went."""
+
+    tool = "dvv_type"
+    settles_itself = True
+
+    text: str
+    """A newline is Enter."""
+    wpm: float | None = None
+    """Words a minute, for a program that drops fast keys."""
+
+    async def on(self, agent: Agent, names: Sequence[str]) -> list[Row]:
+        action = self.built(actions.Type, text=self.text, wpm=self.wpm)
+        return await self.perform(agent, names, action)
+
+
+class Key(Input):
+    """Press a key or a chord."""
+
+    tool = "dvv_key"
+
+    keys: str | list[str]
+    """Such as Enter or ctrl+alt+Delete. Spaces separate chords that are pressed in turn."""
+
+    async def on(self, agent: Agent, names: Sequence[str]) -> list[Row]:
+        return await self.perform(agent, names, self.built(actions.Key, keys=self.keys))
+
+
+class Wait(Looking):
+    """Wait for something on a screen or a terminal.
+
+    Running out of time is `settled: false`, not an error. Waiting is not a look.
+    """
+
+    tool = "dvv_wait"
+    effect = "reads"
+    relays = True
+    settles_itself = True
+
+    until: Literal[
+        "connected", "screen-stable", "screen-changed", "text", "text-gone", "idle", "exit"
+    ]
+    """On an SSH host, text and idle watch the terminal. exit is the end of its shell."""
+    text: str | None = None
+    """For text and text-gone."""
+    quiet_ms: Milliseconds = 750
+    """How long nothing must happen, for screen-stable and idle."""
+    timeout_ms: Annotated[Milliseconds, Field(gt=0)] = 8000
+    """The longest to wait."""
+
+    @model_validator(mode="after")
+    def _text_with_its_kinds(self) -> Self:
+        if self.until.startswith("text") != (self.text is not None):
+            raise ValueError("takes `text` with until `text` or `text-gone`, and only then")
+        return self
+
+    async def on(self, agent: Agent, names: Sequence[str]) -> list[Row]:
+        desktops = any(agent.host(name).has_desktop for name in names)
+        timeout, quiet = self.timeout_ms / 1000, self.quiet_ms / 1000
+        if self.until == "exit" or (self.until in ("text", "idle") and not desktops):
+            quiet = timeout if self.until == "exit" else quiet
+            action = self.built(actions.Term, until=self.text, settle=quiet, timeout=timeout)
+        else:
+            condition = {
+                "text": {"text": self.text},
+                "text-gone": {"text_gone": self.text},
+                "idle": {"until": "screen-stable"},
+            }.get(self.until, {"until": self.until})
+            action = self.built(actions.Wait, **condition, settle=quiet, timeout=timeout)
+        results = await agent.perform(names, action)
+        return [self._row(name, result) for name, result in results.items()]
+
+    def _row(self, name: str, result: HostResult) -> Row:
+        row = row_of(name, result, self.tool)
+        data, error = row["data"], result.error
+        if error and error.code is Code.TIMEOUT and result.status is not Status.UNREACHABLE:
+            data.update(settled=False, observed=error.message)
+            return {**row, "status": Status.OK.value, "error": None}
+        if not error:
+            # Reading a terminal without `until` ends well either way.
+            ran_out = self.until == "idle" and "cursor" in data
+            ran_out = ran_out and result.steps[-1].ms >= self.timeout_ms
+            data["settled"] = bool(data["exited"]) if self.until == "exit" else not ran_out
+        return row
+
+
+class Clipboard(Acting):
+    """Set or get a desktop's clipboard. `text` is null if the server has not told it."""
+
+    tool = "dvv_clipboard"
+    relays = True
+
+    action: Literal["get", "set"]
+    """get needs clipboard.read, which agents lack by default."""
+    text: str | None = None
+    """What to set."""
+
+    async def on(self, agent: Agent, names: Sequence[str]) -> list[Row]:
+        action = self.built(actions.Clipboard, action=self.action, text=self.text)
+        return await self.perform(agent, names, action)
+
+
+class Ui(Acting):
+    """Read or drive a program by its accessibility tree, on a desktop that has `ssh`.
+
+    Changes are read back. Password fields are refused.
+    """
+
+    tool = "dvv_ui"
+    relays = True
+
+    op: str
+    """list_windows, inspect_window, find_element, get_properties, get_value, wait_for,
+    set_value, invoke, focus, scroll or scroll_into_view."""
+    window: TextOrObject | None = None
+    """A title, or {title, process}."""
+    element: TextOrObject | None = None
+    """Any of {name, label, role, id, class}. It must be the only match."""
+    value: Text | None = None
+    """For set_value."""
+
+    async def on(self, agent: Agent, names: Sequence[str]) -> list[Row]:
+        fields = self.model_dump(include={"op", "window", "element", "value"})
+        return await self.perform(agent, names, self.built(actions.ACTIONS["ui"], **fields))

@@ -1,0 +1,185 @@
+"""Finding hosts, opening and closing limbs, and their state and lease."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, Literal
+
+from fleet import actions
+from fleet.actions import control
+from fleet.actions.link import describe
+from fleet.errors import Code
+from fleet.serve.mcp.agent import Agent
+from fleet.serve.mcp.reply import Reply, of_one, row_of
+from fleet.serve.mcp.tools.base import Acting, LimbTool, Milliseconds, Row, Targeted, Tool
+
+
+class Hosts(Tool):
+    """List the machines that you can open, what each allows, and their groups."""
+
+    tool = "dvv_hosts"
+    effect = "reads"
+
+    pattern: str | None = None
+    """Hosts, groups and globs, comma separated; !x excludes and &x intersects."""
+
+    async def call(self, agent: Agent) -> Reply:
+        inventory = agent.fleet.inventory
+        hosts = inventory.select(self.pattern) if self.pattern else inventory.hosts.values()
+        # Named one by one, and without `vars`, where people keep what they should not.
+        rows = [
+            {
+                "hostId": host.name,
+                "protocol": host.endpoint.protocol,
+                "address": host.endpoint.address,
+                "port": host.endpoint.port,
+                "ssh": host.ssh is not None,
+                "groups": list(host.groups),
+                "allow": sorted(each.value for each in host.allow & agent.caller.allow),
+            }
+            for host in hosts
+        ]
+        names = {host.name for host in hosts}
+        groups = [
+            {"name": group, "count": count}
+            for group, members in inventory.groups.items()
+            if (count := len(names.intersection(members)))
+        ]
+        return Reply({"hosts": rows, "groups": groups})
+
+
+class Limbs(Tool):
+    """List the limbs that you have open, with state, size and lease. Asks no machine."""
+
+    tool = "dvv_limbs"
+    effect = "reads"
+
+    pattern: str | None = None
+    """Only those of these hosts."""
+
+    async def call(self, agent: Agent) -> Reply:
+        chosen = {host.name for host in agent.fleet.hosts(self.pattern)} if self.pattern else None
+        names = [name for name in agent.limbs if chosen is None or name in chosen]
+        rows = [{"limbId": name, **describe(agent.limbs[name].grip)} for name in names]
+        return Reply({"limbs": rows})
+
+
+class Open(Tool):
+    """Connect to a host from dvv_hosts, with the credential in the inventory.
+
+    On RDP this is a logon. Call dvv_screen before any input.
+    """
+
+    tool = "dvv_open"
+    effect = "connects"
+
+    host_id: str
+    """The host's name, which is also its limbId."""
+    perceive: bool = True
+    """Has no effect: every desktop can be looked at."""
+
+    async def call(self, agent: Agent) -> Reply:
+        name = self.host_id
+        try:
+            result = (await agent.open([agent.host(name)]))[name]
+            if not result.error:
+                agent.opened_alone.add(name)
+        finally:
+            await agent.close_unwanted([name])
+        return of_one(row_of(name, result, self.tool))
+
+
+class Close(Targeted):
+    """Disconnect from a limb and release its lease. The desktop's session stays as it is."""
+
+    tool = "dvv_close"
+    effect = "connects"
+
+    async def call(self, agent: Agent) -> Reply:
+        name = self.limb(agent)
+        refuse_if_planned_on(agent, [name])
+        await agent.close([name])
+        return Reply({"limbId": name, "state": "closed"})
+
+
+def refuse_if_planned_on(agent: Agent, names: Sequence[str]) -> None:
+    """A limb that was reported closed must not go on being driven."""
+    for name in names:
+        if (error := agent.obstacle(name, acting=True)) and error.code is Code.LEASE_NOT_HELD:
+            raise error
+
+
+class Reconnect(Acting):
+    """Drop a limb's connection and make it again. Call dvv_screen before more input."""
+
+    tool = "dvv_reconnect"
+    effect = "connects"
+
+    async def on(self, agent: Agent, names: Sequence[str]) -> list[Row]:
+        return await self.perform(agent, names, self.built(actions.Reconnect))
+
+
+class Status(LimbTool):
+    """Report a limb's channels, size, lease and signals. This is not a look at its screen."""
+
+    tool = "dvv_status"
+    effect = "reads"
+    relays = True
+
+    async def on(self, agent: Agent, names: Sequence[str]) -> list[Row]:
+        rows = await self.perform(agent, names, actions.Status())
+        for row in rows:
+            if lease := row["data"].get("lease"):
+                row["data"]["lease"] = _with_takeover(lease)
+        return rows
+
+
+class Signals(LimbTool):
+    """Say whether takeover detection, clipboard, resize and lock keys work on this limb.
+
+    Each is live, absent or unknown.
+    """
+
+    tool = "dvv_signals"
+    effect = "reads"
+
+    async def on(self, agent: Agent, names: Sequence[str]) -> list[Row]:
+        rows = await self.perform(agent, names, actions.Status())
+        return [{**row, "data": {"signals": row["data"].get("signals")}} for row in rows]
+
+
+class Control(LimbTool):
+    """Hold, release or ask about a limb's lease. Acting tools take it themselves.
+
+    After LEASE_REVOKED call yield_status: while `humanTookOver`, a person has the machine and
+    you cannot take it back.
+    """
+
+    tool = "dvv_control"
+    effect = "connects"
+
+    action: Literal["acquire", "release", "status", "yield", "yield_status"]
+    """yield is release, for standing down with a reason. yield_status is status."""
+    reason: str | None = None
+    """Why, for the audit trail."""
+    wait_ms: Milliseconds = 0
+    """How long acquire waits for another program. It never waits for a person."""
+
+    async def on(self, agent: Agent, names: Sequence[str]) -> list[Row]:
+        verb = {"yield": "release", "yield_status": "status"}.get(self.action, self.action)
+        if self.action == "yield":
+            for run in agent.plans.values():
+                if any(map(run.is_driving, names)):
+                    run.stop("the agent yielded")
+                    await run.ended.wait()
+        action = self.built(
+            control.Control, action=verb, reason=self.reason, wait=self.wait_ms / 1000
+        )
+        rows = await self.perform(agent, names, action)
+        return [
+            row if row["error"] else {**row, "data": _with_takeover(row["data"])} for row in rows
+        ]
+
+
+def _with_takeover(lease: dict[str, Any]) -> dict[str, Any]:
+    return {**lease, "humanTookOver": lease["state"] == "person"}

@@ -1,0 +1,146 @@
+"""Many steps in one call."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import replace
+from typing import Annotated, Any, Self
+
+import anyio
+from pydantic import Field, model_validator
+
+from fleet.actions.model import shortened
+from fleet.errors import Code, FleetError, bad_request
+from fleet.results import HostResult, RunResult
+from fleet.serve.mcp.agent import Agent, refused
+from fleet.serve.mcp.hints import explained
+from fleet.serve.mcp.pictures import fenced_against
+from fleet.serve.mcp.plans import RunningPlan, read_plan
+from fleet.serve.mcp.reply import Reply, data_of, of_many
+from fleet.serve.mcp.tools.base import Milliseconds, Row, Targeted
+from fleet.serve.mcp.tools.groups import Choosing
+
+
+class Plan(Targeted, Choosing):
+    """Run playbook steps on a limb, or on a whole group with groupId alone.
+
+    For example [{"wait": {"text": "Asset tag"}}, {"click": [300, 200]}, {"type": "{{ host.name
+    }}"}, {"click": {"text": "Save"}, "expect": {"text": "Saved"}}]. Keys and clicks at x, y are
+    fenced against your last picture, or the screen on which the plan last found a text that it
+    waited for or expected: so give `expect` to a step that opens something. A plan that outlasts
+    timeoutMs goes on, and returns its `run`.
+    """
+
+    tool = "dvv_plan"
+    effect = "changes"
+
+    steps: Annotated[list[dict[str, Any] | str], Field(min_length=1)] | None = None
+    """Each has one of click, type, key, wait, read, ui, clipboard, run, files, term, assert."""
+    playbook: str | None = None
+    """Instead of steps: a playbook's path in the working folder, or its YAML."""
+    vars: dict[str, Any] = Field(default_factory=dict)
+    """Values for templates."""
+    reason: str | None = None
+    """Why, as the run's name."""
+    timeout_ms: Milliseconds = 25_000
+    """How long this call waits for the end."""
+    run: str | None = None
+    """Instead of steps: wait for this earlier plan, and report on it."""
+    cancel: bool = False
+    """With `run`: stop it."""
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if sum(each is not None for each in (self.steps, self.playbook, self.run)) != 1:
+            raise ValueError("needs exactly one of steps, playbook and run")
+        if self.cancel and self.run is None:
+            raise ValueError("needs the `run` to cancel")
+        return self
+
+    async def call(self, agent: Agent) -> Reply:
+        plan = await self._start(agent) if self.run is None else self._earlier(agent, self.run)
+        if self.cancel:
+            plan.stop("the agent cancelled the plan")
+        try:
+            await plan.begun.wait()
+            with anyio.move_on_after(None if self.cancel else self.timeout_ms / 1000):
+                await plan.ended.wait()
+        except anyio.get_cancelled_exc_class():
+            # The agent never learns this plan's `run`, so it could not stop it later.
+            if self.run is None:
+                plan.stop("the call was cancelled")
+                with anyio.CancelScope(shield=True):
+                    await plan.ended.wait()
+            raise
+        if isinstance(plan.result, FleetError):
+            raise plan.result
+        return self._report(plan, plan.result) if plan.result else self._still_going(plan)
+
+    def _earlier(self, agent: Agent, run: str) -> RunningPlan:
+        if run not in agent.plans:
+            raise bad_request(
+                f"you have no plan with the run {run!r}.",
+                "Call dvv_plan with a `run` that it returned.",
+            )
+        return agent.plans[run]
+
+    async def _start(self, agent: Agent) -> RunningPlan:
+        group_id = self.group_id if self.member is None and self.limb_id is None else None
+        if group_id is None and (self.look_id or self.members):
+            raise bad_request("`lookId` and `members` go with `groupId` alone.")
+        playbook = await anyio.to_thread.run_sync(
+            read_plan, self.steps, self.playbook, agent.fleet.paths
+        )
+        if self.reason:
+            playbook = replace(playbook, name=shortened(self.reason, 200))
+        names, look = self.chosen(agent, group_id) if group_id else ([self.limb(agent)], None)
+        obstacles = {name: error for name in names if (error := agent.obstacle(name, acting=True))}
+        if len(obstacles) == len(names):
+            raise obstacles[names[0]]
+        names = [name for name in names if name not in obstacles]
+        with fenced_against(agent, look):
+            plan = RunningPlan(agent, playbook, names, group_id, self.vars)
+        plan.left_out = {name: refused(error) for name, error in obstacles.items()}
+        return plan
+
+    def _still_going(self, plan: RunningPlan) -> Reply:
+        if plan.run is None:
+            raise FleetError(Code.STOPPED, "the plan was stopped before it began")
+        summary = Counter(result.status.value for result in plan.run.ended.values())
+        return Reply(
+            {
+                "run": plan.run.id,
+                "done": False,
+                "summary": {**summary, "running": len(plan.run.hosts) - len(plan.run.ended)},
+                "hint": "Call dvv_plan with this `run` to wait again, or with `cancel` too.",
+            }
+        )
+
+    def _report(self, plan: RunningPlan, result: RunResult) -> Reply:
+        rows = [self._row(*each) for each in (result.hosts | plan.left_out).items()]
+        reply = of_many(rows, untrusted=True, run=result.run, done=True)
+        if result.items:
+            reply.document["items"] = {
+                key: {"status": item.status.value, "limbId": item.host}
+                for key, item in result.items.items()
+            }
+        if plan.group_id is None and rows[0]["error"] and not self.cancel:
+            reply.document |= rows[0]["error"]
+            reply.is_error = True
+        return reply
+
+    def _row(self, name: str, result: HostResult) -> Row:
+        steps = [
+            {
+                "name": step.name,
+                "status": step.status.value,
+                "verified": step.verified,
+                "error": step.error.code.value if step.error else None,
+                # A plan's generations are of frames that the agent was not shown.
+                "data": {key: value for key, value in data_of(step).items() if key != "generation"},
+            }
+            for step in result.steps
+        ]
+        error = explained(result.error, self.tool) if result.error else None
+        status = result.status.value
+        return {"limbId": name, "status": status, "error": error, "data": {"steps": steps}}

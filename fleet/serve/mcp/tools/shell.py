@@ -1,0 +1,118 @@
+"""Commands, the terminal and files, over SSH."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Literal, Self
+
+from pydantic import Field, StrictInt, field_validator, model_validator
+
+from fleet import actions
+from fleet.serve.mcp.agent import Agent
+from fleet.serve.mcp.tools.base import Acting, LimbTool, Row
+
+
+class Run(Acting):
+    """Run a command over SSH, for its stdout, stderr and exit_code.
+
+    Any exit code but 0 is COMMAND_FAILED, with the same fields.
+    """
+
+    tool = "dvv_run"
+    relays = True
+
+    command: str
+    """For the host's shell. Each starts afresh."""
+    cwd: str | None = None
+    """The folder to run it in."""
+    max_output_bytes: int = 65_536
+    """How much of each stream to keep. `truncated` says if there was more."""
+
+    async def on(self, agent: Agent, names: Sequence[str]) -> list[Row]:
+        action = self.built(
+            actions.Run, command=self.command, cwd=self.cwd, max_output=self.max_output_bytes
+        )
+        return await self.perform(agent, names, action)
+
+
+class TermSend(Acting):
+    """Send to a lasting terminal over SSH, and get what it shows until it falls silent."""
+
+    tool = "dvv_term_send"
+    relays = True
+
+    text: str | None = None
+    """End it with a newline to press Enter."""
+    bytes_hex: str | None = None
+    """Instead of text, such as 03 for ctrl+c."""
+    until: str | None = None
+    """Wait for this text, instead of for silence."""
+
+    @model_validator(mode="after")
+    def _one_payload(self) -> Self:
+        if (self.text is None) == (self.bytes_hex is None):
+            raise ValueError("needs exactly one of text and bytesHex")
+        return self
+
+    async def on(self, agent: Agent, names: Sequence[str]) -> list[Row]:
+        action = self.built(actions.Term, send=self.text, send_hex=self.bytes_hex, until=self.until)
+        return await self.perform(agent, names, action)
+
+
+class TermRead(LimbTool):
+    """Read the terminal's `text`, and get a `cursor` for the next read."""
+
+    tool = "dvv_term_read"
+    effect = "reads"
+    relays = True
+
+    since: int | str = 0
+    """An earlier cursor. By default, all that is kept."""
+
+    async def on(self, agent: Agent, names: Sequence[str]) -> list[Row]:
+        return await self.perform(agent, names, self.built(actions.Term, since=self.since))
+
+
+class Files(Acting):
+    """Copy, list, make, remove or rename files over SFTP.
+
+    Paths on the controller must be inside the server's working folder.
+    """
+
+    tool = "dvv_files"
+    relays = True
+
+    action: Literal["list", "get", "put", "mkdir", "remove", "rename", "home"]
+    """get without `to` returns contentBase64."""
+    path: str | None = None
+    """On the machine."""
+    to: str | None = None
+    """get: where on the controller. rename: the new path."""
+    source: str | None = Field(default=None, alias="from")
+    """put: the file on the controller."""
+    content_base64: str | None = None
+    """put: the content, instead of `from`."""
+    mode: StrictInt | str | None = None
+    """Octal as text, "755", or the bits as a number, 493."""
+    recursive: bool = False
+    """Remove a folder with all that is in it."""
+
+    @field_validator("mode")
+    @classmethod
+    def _octal(cls, mode: int | str) -> str:
+        if isinstance(mode, int) and not 0 <= mode <= 0o777:
+            raise ValueError(f'must be at most 511 as a number. For octal, write "{mode}"')
+        return f"{mode:03o}" if isinstance(mode, int) else mode
+
+    async def on(self, agent: Agent, names: Sequence[str]) -> list[Row]:
+        action = self.built(
+            actions.Files,
+            action=self.action,
+            path=self.path,
+            to=self.to,
+            source=self.source,
+            content_base64=self.content_base64,
+            mode=self.mode,
+            recursive=self.recursive,
+        )
+        return await self.perform(agent, names, action)
