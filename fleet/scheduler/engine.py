@@ -21,6 +21,8 @@ from fleet.store.leases import LeaseFiles
 from fleet.store.pins import Pins
 from fleet.store.presence import Presence
 from fleet.store.refusals import Refusals
+from fleet.telemetry import Telemetry
+from fleet.telemetry.sources import RunFacts
 
 if TYPE_CHECKING:
     from fleet.scheduler.run import Run
@@ -43,12 +45,19 @@ class Engine:
         self.limbs = Limbs(Switchboard(Pins(home)), self.leases, self.events)
         self.runs: dict[str, Run] = {}
         """Those under way."""
+        self._telemetry = Telemetry(self.events, self.limbs, self._facts_of)
         # Not a task group, which would wrap whatever a user's `async with` block raises.
         self._tending = asyncio.create_task(self.limbs.tend(), name="fleet-tending")
 
     def trace_id_of(self, run: str) -> str | None:
-        """The trace that a listener began for a run that has just started."""
-        return None
+        """The trace that a run which has just started belongs to, if any."""
+        span = self._telemetry.span_of(run)
+        return span.trace_id if span else None
+
+    def traceparent_of(self, run: str) -> str | None:
+        """What another process passes to `telemetry.joined` to work under a run that is going."""
+        span = self._telemetry.span_of(run)
+        return span.traceparent if span else None
 
     async def aclose(self) -> None:
         with anyio.CancelScope(shield=True):
@@ -58,6 +67,12 @@ class Engine:
                 await self._tending
             await self.journal.aclose()
             self.presence.close()
+            await self._telemetry.aclose()
+
+    def _facts_of(self, run_id: str) -> RunFacts:
+        run = self.runs[run_id]
+        groups = {host.name: host.groups for host in run.hosts}
+        return RunFacts(run.caller.name, run.caller.surface, groups, frozenset(run.ended))
 
 
 def _raise_file_limit() -> None:

@@ -1,0 +1,103 @@
+"""Events as measurements, labelled by playbook and group and never by host."""
+
+from __future__ import annotations
+
+import math
+import statistics
+import time
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from fleet import events
+from fleet.results import HostResult, Problem, RunResult, Status
+from fleet.telemetry.instruments import Instruments, LastRun
+from fleet.telemetry.sources import FactsOf, RunFacts
+
+NONE = "(none)"
+
+
+class _Run(NamedTuple):
+    playbook: str | None
+    facts: RunFacts
+
+
+class Metrics:
+    def __init__(self, instruments: Instruments, facts_of: FactsOf) -> None:
+        self._instruments = instruments
+        self._facts_of = facts_of
+        self._runs: dict[str, _Run] = {}
+
+    def hear(self, event: events.Event) -> None:
+        if isinstance(event, events.RunStarted):
+            # An action's name holds a user's text, and a `--check` says nothing of the playbook.
+            played = event.kind == "play"
+            playbook = self._instruments.bounded("playbook", event.name) if played else None
+            self._runs[event.run] = _Run(playbook, self._facts_of(event.run))
+        elif isinstance(event, events.RunEnded):
+            if run := self._runs.pop(event.run, None):
+                self._remember(run, event.result)
+        elif isinstance(event, events.HostEvent):
+            self._count(event, self._runs.get(event.run))
+
+    def _count(self, event: events.HostEvent, run: _Run | None) -> None:
+        to = self._instruments
+        labels = {"playbook": (run and run.playbook) or NONE, "group": self._group(run, event.host)}
+        match event:
+            case events.StepEnded(result=step) if step.status is not Status.SKIPPED:
+                labels["action"] = step.action
+                to.actions.record(step.ms / 1000, labels)
+                to.action_outcomes.add(
+                    1, {**labels, "status": step.status.value, **_type(step.error)}
+                )
+            case events.HostEnded(result=host) if run and event.host not in run.facts.carried_over:
+                to.host_outcomes.add(
+                    1, {**labels, "status": host.status.value, **_type(host.error)}
+                )
+            case events.ConnectEnded(protocol=protocol, seconds=seconds, error=error):
+                labels["network.protocol.name"] = protocol
+                to.connects.record(seconds, labels | _type(error))
+            case events.Measured(name=name, seconds=seconds):
+                to.measures.record(seconds, {**labels, "measure": to.bounded("measure", name)})
+            case events.FenceRefused(error=error):
+                to.refusals.add(1, labels | _type(error))
+            case events.TakenOver():
+                to.takeovers.add(1, labels)
+
+    def _group(self, run: _Run | None, host: str) -> str:
+        """A host counts under one group only, so that sums over groups are right."""
+        if run is None:
+            return NONE
+        groups = run.facts.groups.get(host)
+        return self._instruments.bounded("group", groups[-1]) if groups else "ungrouped"
+
+    def _remember(self, run: _Run, result: RunResult) -> None:
+        if run.playbook is None or not result.hosts:
+            return
+        by_group: defaultdict[str, list[HostResult]] = defaultdict(list)
+        for name, host in result.hosts.items():
+            by_group[self._group(run, name)].append(host)
+        now = time.time()
+        for group, hosts in by_group.items():
+            counts = Counter(host.status for host in hosts)
+            by_status = {status.value: counts[status] for status in Status}
+            last = LastRun(now, by_status, self._statistics(hosts))
+            self._instruments.last_runs[run.playbook, group] = last
+        if result.ok:
+            self._instruments.last_successes[run.playbook] = now
+
+    def _statistics(self, hosts: Sequence[HostResult]) -> dict[tuple[str, str], float]:
+        measures: defaultdict[str, list[float]] = defaultdict(list)
+        for host in hosts:
+            for name, seconds in host.measures.items():
+                measures[self._instruments.bounded("measure", name)].append(seconds)
+        found = {}
+        for name, values in measures.items():
+            found[name, "median"] = statistics.median(values)
+            found[name, "p95"] = sorted(values)[math.ceil(0.95 * len(values)) - 1]
+            found[name, "max"] = max(values)
+        return found
+
+
+def _type(error: Problem | None) -> dict[str, str]:
+    return {"error.type": error.code.value} if error else {}
