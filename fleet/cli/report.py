@@ -1,0 +1,107 @@
+"""`fleet report`, and the files that `fleet play` writes of its run."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+
+import click
+
+from fleet.cli import options
+from fleet.errors import FleetError, bad_request
+
+PathLike = str | os.PathLike[str]
+
+
+class Outputs:
+    """The files wanted of a run. Make it first: it refuses a path that cannot be written."""
+
+    def __init__(
+        self,
+        html: PathLike | None = None,
+        junit: PathLike | None = None,
+        csv: PathLike | None = None,
+    ) -> None:
+        given = {"html": html, "junit": junit, "csv": csv}
+        self.paths = {form: writable(path) for form, path in given.items() if path is not None}
+        if len({path.resolve() for path in self.paths.values()}) < len(self.paths):
+            raise bad_request("two outputs name the same file.", "Give each a file of its own.")
+
+    def write(self, run_id: str) -> bool:
+        """Say whether all were written. A failure is a warning: the run's result matters more."""
+        written = True
+        for form, path in self.paths.items():
+            try:
+                _write(run_id, form, path)
+            except Exception as error:
+                if os.environ.get("FLEET_DEBUG") and not isinstance(error, FleetError):
+                    raise
+                options.warn(f"{error}. The run is kept: try `fleet report {run_id}`.")
+                written = False
+            else:
+                options.say(f"Wrote {path}", err=True)
+        return written
+
+
+def writable(given: PathLike) -> Path:
+    """The path made absolute, if a file can be written there. Leaves nothing behind."""
+    import tempfile
+
+    try:
+        path = Path(given).expanduser().absolute()
+        if path.is_dir() or os.fspath(given).endswith(("/", os.sep)):
+            raise bad_request(f"{path}: is a folder.", "Name a file in it.")
+        if path.exists():
+            if not os.access(path, os.W_OK):
+                raise bad_request(f"{path}: cannot be written: it is read-only.", "Name another.")
+            if not path.is_file():
+                return path
+        folder = next(each for each in path.resolve().parents if each.exists())
+        tempfile.TemporaryFile(dir=folder).close()
+    except (OSError, ValueError, RuntimeError) as error:
+        reason = getattr(error, "strerror", None) or error
+        hint = "Name a file in a folder that you can write to."
+        raise bad_request(f"{os.fspath(given)}: cannot be written: {reason}.", hint) from None
+    return path
+
+
+def save(path: Path, content: bytes) -> None:
+    """A file is replaced whole. A link, a pipe or a device is written through, and stays one."""
+    from fleet.actions.paths import write_file
+
+    if path.exists() and not path.is_file():
+        path.write_bytes(content)
+    else:
+        write_file(path.resolve(), content)
+
+
+def _write(run_id: str, form: str, path: Path) -> None:
+    from fleet.report import render
+    from fleet.store.history import History
+    from fleet.store.home import state_folder
+
+    save(path, render(History(state_folder()), run_id, form))
+
+
+@click.command()
+@click.argument("run", default="last")
+@click.option("--out", metavar="FILE.html", help="The page. Default: fleet-RUN.html.")
+@click.option("--junit", metavar="FILE", help="JUnit XML, with a test case for each host.")
+@click.option("--csv", metavar="FILE", help="A table with a row for each host and each item.")
+@click.option("-i", "--inventory", multiple=True, expose_value=False, hidden=True)
+@options.json_option
+def report(run: str, out: str | None, junit: str | None, csv: str | None, as_json: bool) -> int:
+    """Write a run's report as one HTML file, JUnit XML or CSV.
+
+    RUN is an id from `fleet runs`, or `last`.
+    """
+    from fleet.store.history import History
+    from fleet.store.home import state_folder
+
+    recorded = History(state_folder()).run(run)
+    if out is None and junit is None and csv is None and not as_json:
+        out = f"fleet-{recorded.row.id}.html"
+    written = Outputs(out, junit, csv).write(recorded.row.id)
+    if as_json:
+        options.print_json(recorded.result.to_json())
+    return 0 if written else 1

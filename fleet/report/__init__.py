@@ -1,0 +1,21 @@
+"""A recorded run as a page, as JUnit XML or as CSV."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from fleet.store.history import History
+
+
+def render(history: History, run: str, form: str) -> bytes:
+    """`form` is `html`, `junit` or `csv`. Blocking."""
+    from fleet.report import junit, table
+    from fleet.report.account import Account
+
+    account = Account.of(history.run(run))
+    if form == "html":
+        from fleet.report.page import page
+
+        return page(account, history)
+    return {"junit": junit.of_run, "csv": table.of_run}[form](account)

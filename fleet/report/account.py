@@ -1,0 +1,128 @@
+"""A recorded run, in the terms that every form of report shares."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime
+from typing import NamedTuple, Self
+
+from fleet.results import Problem, StepResult
+from fleet.store.history import RecordedHost, RecordedRun
+from fleet.store.schema import RunRow
+
+RUNNING = "running"
+BY_URGENCY = ("unknown", "failed", "unreachable", "yielded", "skipped", RUNNING, "ok")
+
+
+class Step(NamedTuple):
+    item: str | None
+    position: tuple[int, ...]
+    """The playbook's section, the step in it, then its place in each loop and include."""
+    result: StepResult
+
+    @property
+    def ended(self) -> float:
+        return self.result.started + self.result.ms / 1000
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    """Of a host, or of an item on the host that took it."""
+
+    name: str
+    host: str | None
+    status: str
+    error: Problem | None
+    steps: list[Step]
+    measures: dict[str, float]
+    started: float | None
+    ended: float | None
+
+    @property
+    def seconds(self) -> float:
+        return max(0.0, self.ended - self.started) if self.started and self.ended else 0.0
+
+    @property
+    def failed_step(self) -> Step | None:
+        found = (step for step in reversed(self.steps) if step.result.error == self.error)
+        return next(found, None) if self.error else None
+
+    @property
+    def output(self) -> str:
+        """Of the step that failed, or else of the last one that had any."""
+        steps = [failed] if (failed := self.failed_step) else reversed(self.steps)
+        return next(filter(None, (output_of(step.result) for step in steps)), "")
+
+
+@dataclass(frozen=True, slots=True)
+class Account:
+    row: RunRow
+    state: str
+    """`ended`, `running`, or `interrupted` if its process died."""
+    hosts: list[Outcome]
+    items: list[Outcome]
+
+    @classmethod
+    def of(cls, run: RecordedRun) -> Self:
+        hosts = {name: _host(name, host, run.running) for name, host in run.hosts.items()}
+        steps: dict[tuple[str, str | None], list[Step]] = {}
+        for name, host in hosts.items():
+            for step in host.steps:
+                steps.setdefault((name, step.item), []).append(step)
+        items = []
+        for key, item in run.result.items.items() if run.items else ():
+            own = steps.get((item.host or "", key), [])
+            unfinished = run.running and not run.items[key].result
+            status, error = (RUNNING, None) if unfinished else (item.status.value, item.error)
+            items.append(Outcome(key, item.host, status, error, own, {}, *_span(own)))
+        state = "ended" if run.row.ended else RUNNING if run.running else "interrupted"
+        return cls(run.row, state, list(hosts.values()), items)
+
+    @property
+    def ended(self) -> float:
+        """Or the last that is known of it."""
+        return self.row.ended or max([self.row.started, *(h.ended or 0 for h in self.hosts)])
+
+
+def count_by_status(statuses: Iterable[str]) -> dict[str, int]:
+    counts = Counter(statuses)
+    return {status: counts[status] for status in BY_URGENCY if counts[status]}
+
+
+def output_of(step: StepResult) -> str:
+    parts = (step.data.get(name) for name in ("stdout", "stderr", "text"))
+    return "\n".join(part.rstrip("\r\n") for part in parts if part and isinstance(part, str))
+
+
+def timestamp(unix: float) -> str:
+    """ISO 8601, in local time with its offset."""
+    return datetime.fromtimestamp(unix).astimezone().isoformat(timespec="milliseconds")
+
+
+def _host(name: str, recorded: RecordedHost, running: bool) -> Outcome:
+    steps = [_step(key, each.result) for key, each in recorded.steps.items()]
+    result, row = recorded.result, recorded.row
+    status, error = (
+        (RUNNING, None) if running and not row.result else (result.status.value, result.error)
+    )
+    first, last = _span(steps)
+    # A resumed host's row has the later start only.
+    started = min(filter(None, (row.started, first)), default=None)
+    ended = (row.ended or last) if started else None
+    return Outcome(name, name, status, error, steps, result.measures, started, ended)
+
+
+def _step(key: str, result: StepResult) -> Step:
+    item, slash, place = key.rpartition("/")
+    position = tuple(int(each) for each in place.split(".") if each.isdecimal())
+    return Step(item if slash else None, position, result)
+
+
+def _span(steps: Iterable[Step]) -> tuple[float | None, float | None]:
+    timed = [step for step in steps if step.result.started]
+    return (
+        min((step.result.started for step in timed), default=None),
+        max((step.ended for step in timed), default=None),
+    )

@@ -1,0 +1,56 @@
+"""What the page shows when a host is opened. Text that hosts share is stored once."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+
+from fleet.redact import printable
+from fleet.report.account import Outcome, Step, output_of
+from fleet.results import Problem
+
+_LONGEST_OUTPUT = 2000
+_ALL_OUTPUT = 1_000_000
+
+
+def excerpt(text: str, most: int = _LONGEST_OUTPUT) -> str:
+    """Its start and its end."""
+    if len(text) <= most:
+        return text
+    return f"{text[: most // 2]}\n[{len(text) - most:,} characters left out]\n{text[-most // 2 :]}"
+
+
+def details(hosts: Sequence[Outcome]) -> str:
+    """JSON that is safe inside a script element. The first hosts get the room for output."""
+    texts: dict[str, int] = {}
+    room = _ALL_OUTPUT
+
+    def shared(text: str) -> int:
+        return texts.setdefault(printable(text), len(texts))
+
+    def of_step(step: Step) -> list[int]:
+        nonlocal room
+        result = step.result
+        output = printable(excerpt(output_of(result)))
+        if output and output not in texts and (room := room - len(output)) < 0:
+            output = "[left out to keep this page small; see `fleet report --json`]"
+        warnings = [f"Warning: {each}" for each in result.data.get("warnings", ())]
+        note = "\n".join(filter(None, [_told(result.error), *warnings]))
+        name = f"{step.item}: {result.name}" if step.item else result.name
+        told = (name, result.status.value, note, output)
+        return [*map(shared, told), result.ms, int(result.verified)]
+
+    listed = [
+        [
+            *map(shared, (host.name, host.status, _told(host.error))),
+            shared(host.error.hint if host.error else ""),
+            [of_step(step) for step in host.steps],
+        ]
+        for host in hosts
+    ]
+    document = {"texts": list(texts), "hosts": listed}
+    return json.dumps(document, separators=(",", ":"), ensure_ascii=False).replace("<", "\\u003c")
+
+
+def _told(error: Problem | None) -> str:
+    return f"{error.code}  {excerpt(error.message)}" if error else ""

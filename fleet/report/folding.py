@@ -1,0 +1,39 @@
+"""Saying the same thing once for many hosts."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from itertools import groupby
+
+from fleet.errors import Code
+from fleet.redact import printable
+from fleet.results import Problem
+
+_ADDRESS = re.compile(r"(?<![\w.\-\[\]:])[\w.\-\[\]:]+:\d{2,5}\b")
+_NUMBERED = re.compile(r"(.*?)(\d+)(\D*)", re.DOTALL)
+
+
+def fold_names(names: Iterable[str]) -> str:
+    """`vdi-01, vdi-02, vdi-03` as `vdi-[01:03]`, which works as a pattern too."""
+
+    def series(each: tuple[int, str]) -> object:
+        found = _NUMBERED.fullmatch(each[1])
+        return (found[1], len(found[2]), found[3], int(found[2]) - each[0]) if found else each
+
+    parts = []
+    for _, group in groupby(enumerate(names), series):
+        run = [name for _, name in group]
+        first, last = _NUMBERED.fullmatch(run[0]), _NUMBERED.fullmatch(run[-1])
+        if len(run) > 2 and first and last:
+            parts.append(f"{first[1]}[{first[2]}:{last[2]}]{first[3]}")
+        else:
+            parts += run
+    return printable(", ".join(parts)).replace("\n", "\\n")
+
+
+def gist(host: str, error: Problem) -> tuple[Code, str]:
+    """What is left of an error without the parts that differ from host to host."""
+    message = _ADDRESS.sub("", error.message).replace(host, "")
+    # An exit code tells causes apart. A count of pixels or seconds does not.
+    return error.code, message if error.code is Code.COMMAND_FAILED else re.sub(r"\d+", "", message)

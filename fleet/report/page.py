@@ -1,0 +1,88 @@
+"""The report as one HTML file that asks the network for nothing."""
+
+from __future__ import annotations
+
+import base64
+import hashlib
+from datetime import datetime
+from importlib.resources import files
+from typing import Any
+
+from jinja2 import Environment, StrictUndefined
+from markupsafe import Markup
+
+from fleet.redact import printable
+from fleet.report import findings
+from fleet.report.account import BY_URGENCY, Account, count_by_status
+from fleet.report.details import details, excerpt
+from fleet.report.folding import fold_names
+from fleet.report.grid import duration, grid, timeline
+from fleet.report.pictures import Gallery
+from fleet.store.history import History
+from fleet.store.journal import keeps_screens
+
+_PICTURES_A_CAUSE = 4
+_MOST_ITEMS_LISTED = 1000
+
+
+def page(account: Account, history: History) -> bytes:
+    hosts = sorted(account.hosts, key=lambda host: BY_URGENCY.index(host.status))
+    started = sorted((host for host in account.hosts if host.started), key=lambda h: h.started or 0)
+    items = sorted(account.items, key=lambda item: BY_URGENCY.index(item.status))
+    gallery = Gallery(history, account.row.id)
+    causes = findings.causes(account.hosts)
+    pictures = [gallery.at_failure(cause.hosts, _PICTURES_A_CAUSE) for cause in causes]
+    script = _asset("page.js")
+    values = {
+        "account": account,
+        "run": account.row,
+        "verdict": findings.verdict(account),
+        "counts": count_by_status(host.status for host in hosts),
+        "causes": list(zip(causes, pictures, strict=True)),
+        "hosts": hosts,
+        "number_of": {host.name: at for at, host in enumerate(hosts)},
+        "status_of": {host.name: host.status for host in hosts},
+        "grid": grid(hosts, playbook=account.row.kind == "play"),
+        "started": started,
+        "timeline": timeline(account, started),
+        "items": items[:_MOST_ITEMS_LISTED],
+        "measures": findings.measures(hosts),
+        "looks": gallery.looks([host.name for host in account.hosts]),
+        "keeps_screens": keeps_screens(),
+        "details": Markup(details(hosts)),
+        "style": Markup(_asset("page.css")),
+        "script": Markup(script),
+        "script_hash": Markup(base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()),
+    }
+    return _environment().from_string(_asset("page.html")).render(values).encode()
+
+
+def _environment() -> Environment:
+    environment = Environment(
+        autoescape=True,
+        undefined=StrictUndefined,
+        finalize=_as_text,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(
+        duration=duration,
+        counted=findings.counted,
+        folded=fold_names,
+        excerpt=excerpt,
+        by_status=count_by_status,
+        moment=_moment,
+    )
+    return environment
+
+
+def _as_text(value: Any) -> Any:
+    return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+
+
+def _moment(unix: float) -> str:
+    return datetime.fromtimestamp(unix).astimezone().strftime("%Y-%m-%d %H:%M:%S %Z")
+
+
+def _asset(name: str) -> str:
+    return files("fleet.report").joinpath(name).read_text(encoding="utf-8")

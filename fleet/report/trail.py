@@ -1,0 +1,37 @@
+"""The audit trail, for export."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+
+from fleet.inventory.host import Endpoint, Host
+from fleet.inventory.inventory import Inventory
+from fleet.report import table
+from fleet.report.account import timestamp
+from fleet.store.schema import AuditRow
+
+FIELDS = (
+    "time", "caller", "surface", "host", "action", "detail",
+    "decision", "status", "code", "sent", "run", "step",
+)  # fmt: skip
+
+
+def entry(row: AuditRow) -> dict[str, Any]:
+    """An intent with no outcome is `unknown`, and whether it was sent is None."""
+    return {name: getattr(row, name) for name in FIELDS} | {
+        "time": timestamp(row.time),
+        "status": row.status or "unknown",
+        "sent": None if row.sent is None else bool(row.sent),
+    }
+
+
+def as_csv(rows: Iterable[AuditRow]) -> bytes:
+    return table.as_csv(FIELDS, (entry(row).values() for row in rows))
+
+
+def hosts_matching(pattern: str, recorded: Iterable[str], inventory: Inventory) -> set[str]:
+    """Of the inventory's hosts, and of those that only the trail still knows."""
+    nowhere = Endpoint(name="", protocol="ssh", address="", port=0)
+    hosts = {name: Host(name, nowhere) for name in recorded} | inventory.hosts
+    return {host.name for host in Inventory(hosts, inventory.groups).select(pattern)}
