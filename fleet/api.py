@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import anyio
 
-from fleet.actions import Action, Screen, Type
+from fleet.actions import Action, Screen, Type, Ui
 from fleet.actions.link import Open
 from fleet.actions.paths import Paths
 from fleet.documents.fields import parse_duration
@@ -246,7 +246,7 @@ class Fleet:
             for reference in (endpoint.password, endpoint.passphrase)
         }
         for step in plan.playbook.every_step() if plan and not self.caller.agent else ():
-            if isinstance(step.fixed, Type) and isinstance(step.fixed.secret, dict):
+            if isinstance(step.fixed, Type | Ui) and isinstance(step.fixed.secret, dict):
                 references.add(to_ref(step.fixed.secret, step.folder))
         for reference in references:
             if reference and reference.source in ("env", "file", "literal"):

@@ -75,3 +75,15 @@ def simulated():
 def module_simulated():
     with factory(SimulatedLab) as start:
         yield start
+
+
+@pytest.fixture(scope="module")
+def module_tigervnc(module_desktops):
+    return module_desktops("tigervnc")
+
+
+@pytest.fixture
+def tigervnc(module_tigervnc):
+    """A real desktop whose form is as new. Not to be killed or resized: the module shares it."""
+    module_tigervnc.form.tell("reset")
+    return module_tigervnc

@@ -5,11 +5,12 @@ from __future__ import annotations
 import re
 import time
 from dataclasses import asdict
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from fleet.cli import options
+from fleet.cli.worker import cluster_settings, connection_options
 from fleet.store.home import state_folder
 
 if TYPE_CHECKING:
@@ -114,15 +115,24 @@ def auth() -> None:
 @auth.command()
 @click.argument("pattern")
 @options.inventory_option
+@connection_options
 @options.json_option
-def reset(pattern: str, inventories: tuple[str, ...], as_json: bool) -> None:
+def reset(pattern: str, inventories: tuple[str, ...], as_json: bool, **cluster: Any) -> None:
     """Forget the refusals of the accounts that these hosts sign in with."""
     from fleet.limb.gate import accounts_of
     from fleet.store.refusals import Refusals
 
     refusals = Refusals(state_folder())
     accounts = accounts_of(options.load(inventories).select(pattern))
-    cleared = [account for account in accounts if refusals.reset(account)]
+    if settings := cluster_settings(cluster):
+        import asyncio
+
+        from fleet.cluster.custody import reset_gate
+
+        asyncio.run(reset_gate(settings, accounts))
+        cleared = accounts
+    else:
+        cleared = [account for account in accounts if refusals.reset(account)]
     if as_json:
         options.print_json({"reset": cleared})
     else:

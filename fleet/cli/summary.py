@@ -115,6 +115,10 @@ def _data(step: StepResult) -> str:
         return str(data.get("text") or "")
     if step.action == "screen" and "path" in data:
         return "{path}  {size[0]}x{size[1]}, generation {generation}".format(**data)
+    if step.action == "ui" and not step.error:
+        from fleet.ui.outline import outline
+
+        return outline(data)
     if step.error or step.action in ("click", "type", "key", "screen"):
         return ""
     unsaid = ("warnings", "generation", "found", "changed" if step.action == "wait" else "")

@@ -18,20 +18,20 @@ _LIST_THEM = "`fleet hosts` lists the hosts and their groups."
 _FLAG = "$flag"
 
 
-def _pack(value: Any) -> Any:
+def pack_flags(value: Any) -> Any:
     if isinstance(value, dict):
-        return {key: _pack(each) for key, each in value.items()}
+        return {key: pack_flags(each) for key, each in value.items()}
     if isinstance(value, list):
-        return [_pack(each) for each in value]
+        return [pack_flags(each) for each in value]
     return {_FLAG: str(value)} if isinstance(value, Flag) else value
 
 
-def _unpack(value: Any) -> Any:
+def unpack_flags(value: Any) -> Any:
     if isinstance(value, dict):
         if value.keys() == {_FLAG}:
             return Flag(value[_FLAG])
-        return {key: _unpack(each) for key, each in value.items()}
-    return [_unpack(each) for each in value] if isinstance(value, list) else value
+        return {key: unpack_flags(each) for key, each in value.items()}
+    return [unpack_flags(each) for each in value] if isinstance(value, list) else value
 
 
 class _KeepingFlags:
@@ -42,10 +42,11 @@ class _KeepingFlags:
 
         schema = handler(source)
         return core_schema.no_info_after_validator_function(
-            lambda host: replace(host, vars=_unpack(dict(host.vars))),
+            lambda host: replace(host, vars=unpack_flags(dict(host.vars))),
             schema,
             serialization=core_schema.wrap_serializer_function_ser_schema(
-                lambda host, dump: dump(replace(host, vars=_pack(dict(host.vars)))), schema=schema
+                lambda host, dump: dump(replace(host, vars=pack_flags(dict(host.vars)))),
+                schema=schema,
             ),
         )
 

@@ -220,6 +220,8 @@ class DesktopChannel(Channel[Desktop]):
         desktop: Desktop = await transport.connect(route, self.screen.canvas, self)
         if self._loss is earlier:
             self.ending = self._loss = None
+        if self.opened:
+            self.screen.pointer = None
         return desktop
 
     async def _ping(self, link: Desktop) -> None:

@@ -130,6 +130,11 @@ class Turn:
         if warnings:
             self.data.setdefault("warnings", []).extend(warnings)
 
+    def note(self, remark: str) -> None:
+        """Add to what the audit trail says of this action."""
+        if remark not in self._entry.detail:
+            self._entry = self._entry._replace(detail=f"{self._entry.detail}; {scrub(remark)}")
+
     def allow_more(self, seconds: float) -> None:
         self.deadline += seconds
         self.scope.deadline += seconds
@@ -249,6 +254,14 @@ class Turn:
             elif isinstance(each, Key | Button):
                 self._held = [held for held in self._held if held.name != each.name]
                 self._held += [each] if each.down else []
+
+    def move_aside(self, move: Move) -> None:
+        """Move the pointer off what it may hide. That is guarded as input, but is no effect."""
+        before, self._tracking = (self.sent, self.in_doubt, self._tracking), False
+        try:
+            self.send([move])
+        finally:
+            self.sent, self.in_doubt, self._tracking = before
 
     async def confirm(self) -> None:
         """Wait until the server has read all that was sent."""

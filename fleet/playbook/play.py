@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import math
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ from fleet.actions.link import Open
 from fleet.errors import Code, FleetError, bad_request
 from fleet.inventory.host import Host
 from fleet.limb.caller import Caller
+from fleet.limb.gate import Gate
 from fleet.limb.turn import Turn
 from fleet.playbook import resume
 from fleet.playbook.host import Earlier, play_host
@@ -43,7 +45,7 @@ async def play(
     pattern: str,
     options: Options,
 ) -> RunResult:
-    run = _new_run(engine, caller, plan, hosts, pattern)
+    run = new_run(engine, caller, plan, hosts, pattern)
     run.expect_items(list(plan.items or ()))
     return await _drive(run, plan, list(plan.items or ()), {}, options)
 
@@ -56,10 +58,10 @@ async def play_failed(
     run_id: str,
     options: Options,
 ) -> RunResult:
-    async with _taking_up(engine, plan, run_id) as recorded:
+    async with taking_up(engine, plan, run_id) as recorded:
         names, keys = resume.left_by_failures(recorded, plan)
         hosts = [candidates[name] for name in names if name in candidates]
-        run = _new_run(engine, caller, plan, hosts, recorded.row.pattern)
+        run = new_run(engine, caller, plan, hosts, recorded.row.pattern)
         run.row = run.row._replace(retry_of=recorded.row.id)
         run.expect_items(keys)
         return await _drive(run, plan, keys, {}, options, resume.left_out(recorded))
@@ -73,7 +75,7 @@ async def play_resumed(
     run_id: str,
     options: Options,
 ) -> RunResult:
-    async with _taking_up(engine, plan, run_id) as recorded:
+    async with taking_up(engine, plan, run_id) as recorded:
         row = recorded.row
         hosts = resume.same_hosts(recorded, plan, candidates)
         run = Run(
@@ -95,38 +97,40 @@ async def check(
 ) -> RunResult:
     """Fill in each host's steps and reach it, but send nothing and make no RDP logon."""
     run = Run(engine, caller, hosts, kind="check", name=plan.playbook.name, pattern=pattern)
-    occasion = run.occasion(engine.gate)
 
     async def work(host: Host, slot: Slot) -> Outcome:
-        async with engine.limbs.using(host, caller) as grip:
-            actions = [action for _, action in plan.rehearse(host)]
-            turn = Turn(grip, occasion, "check", "", 1.0)
-            for action in actions:
-                turn.require(action.needs())
-                if action.opens_screen:
-                    turn.may_open(turn.desktop_channel)
-                elif action.uses_shell:
-                    turn.may_open(turn.shell_channel)
-            result = (await perform(Open(logon=False), grip, occasion)).result
-        for at, action in enumerate(actions if result.status is Status.OK else ()):
-            step = StepResult(name=scrub(action.label), action=action.verb, status=Status.SKIPPED)
-            run.step_ended(host.name, str(at), Performed(step))
-        return result.status, result.error
+        return await check_host(plan, run, engine.gate, host)
 
     coordinator = LocalCoordinator(engine.gate, Rollout([host.name for host in hosts]))
     return await _fan_out(run, coordinator, work, options)
 
 
-def _new_run(
-    engine: Engine, caller: Caller, plan: Plan, hosts: Sequence[Host], pattern: str
-) -> Run:
+async def check_host(plan: Plan, run: Run, gate: Gate, host: Host) -> Outcome:
+    occasion = run.occasion(gate, plan.timeout or math.inf)
+    async with run.engine.limbs.using(host, run.caller) as grip:
+        actions = [action for _, action in plan.rehearse(host)]
+        turn = Turn(grip, occasion, "check", "", 1.0)
+        for action in actions:
+            turn.require(action.needs())
+            if action.opens_screen:
+                turn.may_open(turn.desktop_channel)
+            elif action.uses_shell:
+                turn.may_open(turn.shell_channel)
+        result = (await perform(Open(logon=False), grip, occasion)).result
+    for at, action in enumerate(actions if result.status is Status.OK else ()):
+        step = StepResult(name=scrub(action.label), action=action.verb, status=Status.SKIPPED)
+        run.step_ended(host.name, str(at), Performed(step))
+    return result.status, result.error
+
+
+def new_run(engine: Engine, caller: Caller, plan: Plan, hosts: Sequence[Host], pattern: str) -> Run:
     run = Run(engine, caller, hosts, kind="play", name=plan.playbook.name, pattern=pattern)
     run.row = run.row._replace(digest=plan.digest(run.id))
     return run
 
 
 @asynccontextmanager
-async def _taking_up(engine: Engine, plan: Plan, run_id: str) -> AsyncIterator[RecordedRun]:
+async def taking_up(engine: Engine, plan: Plan, run_id: str) -> AsyncIterator[RecordedRun]:
     """An earlier run, which no other process can take up meanwhile."""
     await engine.journal.flush()
     found = (await anyio.to_thread.run_sync(engine.history.run, run_id, "play")).row.id

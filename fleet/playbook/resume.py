@@ -14,11 +14,19 @@ from fleet.store.history import RecordedHost, RecordedRun
 
 Looks = dict[str, tuple[Frame, tuple[int, int] | None]]
 
+ON_CLUSTER = "cluster:"
+"""Starts the digest of a run whose outcome is still only on a cluster."""
+
 _START_AGAIN = (Status.FAILED, Status.UNREACHABLE, Status.SKIPPED)
 
 
 def refuse_mismatch(recorded: RecordedRun, plan: Plan, retried_as: str | None) -> None:
     row = recorded.row
+    if (row.digest or "").startswith(ON_CLUSTER):
+        raise bad_request(
+            f"run {row.id} went on without this machine, on a cluster.",
+            f"Collect its results first: fleet play --cluster ADDRESS --resume {row.id}",
+        )
     if row.kind != "play" or row.name != plan.playbook.name:
         raise bad_request(
             f"run {row.id} was of {row.name!r}, not of {plan.playbook.name!r}.",

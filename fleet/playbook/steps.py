@@ -20,7 +20,7 @@ from fleet.limb.dialling import FINAL_CODES
 from fleet.limb.fence import FENCE_CODES
 from fleet.limb.grip import Grip
 from fleet.limb.turn import Turn
-from fleet.playbook.model import Assert, Barrier, Step
+from fleet.playbook.model import Assert, Barrier, Interrupt, Step
 from fleet.playbook.plan import Plan
 from fleet.redact import scrub
 from fleet.results import Problem, Status, StepResult
@@ -195,7 +195,7 @@ class StepRunner:
         return self._measured(step, await self._retried(step, action, self.key(position)))
 
     async def _retried(self, step: Step, action: Action, key: str) -> Performed:
-        watcher = _Interruptions(self)
+        watcher = _Interruptions(self, self._plan.playbook.interrupts)
         on_waiting = watcher.handle if self._plan.playbook.interrupts else None
         occasion = replace(self.occasion, step=key, on_waiting=on_waiting)
         retries = 0
@@ -224,6 +224,8 @@ class StepRunner:
         if self._interrupted:
             return False
         for interrupt in self._plan.playbook.interrupts:
+            if self.frame is None and interrupt.seen.watches_screen:
+                continue
             turn = Turn(self._grip, self.occasion, "interrupt", "", 30.0)
             if not await holds_now(turn, self.scope.condition(interrupt)):
                 continue
@@ -287,16 +289,21 @@ class StepRunner:
 class _Interruptions:
     """Looks for popups on behalf of one step, once in each frame and not for ever."""
 
-    def __init__(self, runner: StepRunner) -> None:
+    def __init__(self, runner: StepRunner, interrupts: Sequence[Interrupt]) -> None:
         self._runner = runner
+        self._by_element = any(each.seen.watches_elements for each in interrupts)
+        self._asked = 0.0
         self._clear: Frame | None = None
         self._handled = 0
 
     async def handle(self) -> bool:
         frame = self._runner.frame
-        if frame is None or frame is self._clear or self._handled == _INTERRUPTS_A_STEP:
+        # An element can come with no new frame, and on a host with no screen.
+        due = self._by_element and time.monotonic() - self._asked > _RETRY_PAUSE
+        if self._handled == _INTERRUPTS_A_STEP or not (due or (frame and frame is not self._clear)):
             return False
         handled = await self._runner.handle_interrupt()
+        self._asked = 0.0 if handled else time.monotonic()
         self._handled += handled
         self._clear = None if handled else frame
         return handled

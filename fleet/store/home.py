@@ -5,11 +5,15 @@ from __future__ import annotations
 import hashlib
 import os
 import secrets
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 
 from fleet.errors import bad_request
+
+environment: ContextVar[Mapping[str, str]] = ContextVar("environment", default=os.environ)
+"""The variables of whoever asked. In `fleet serve` they are a client's, not the process's."""
 
 
 def state_folder(given: str | os.PathLike[str] | None = None) -> Path:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import json
-import os
 import queue
 import sqlite3
 import threading
@@ -18,6 +17,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import anyio
 
 from fleet.errors import Code, FleetError
+from fleet.store.home import environment
 from fleet.store.schema import TABLES, Row, ScreenRow, TileRow, connect
 
 if TYPE_CHECKING:
@@ -48,7 +48,7 @@ class _Write:
 
 def keeps_screens() -> bool:
     """Pictures cannot be scrubbed, so `FLEET_SCREENSHOTS=none` keeps none."""
-    setting = os.environ.get("FLEET_SCREENSHOTS", "").strip().lower()
+    setting = environment.get().get("FLEET_SCREENSHOTS", "").strip().lower()
     return setting not in ("none", "no", "off", "false", "0")
 
 

@@ -228,4 +228,8 @@ _CHECKS: dict[str, type[Check]] = {
 
 
 def check_for(turn: Turn, condition: Condition, settle: float) -> Check:
+    if condition.element:
+        from fleet.actions.doing.ui_check import ElementShown  # It imports this module.
+
+        return ElementShown(turn, condition, settle)
     return _CHECKS[condition.kind](turn, condition, settle)

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+import anyio
+
 from fleet.actions.doing import sight
 from fleet.actions.doing.watching import next_frame
 from fleet.errors import Code, FleetError
@@ -20,6 +22,7 @@ if TYPE_CHECKING:
 # Toolkits start a drag only after seeing the pointer travel with the button down.
 _DRAG_MOVES = 10
 _DRAG_PAUSE = 0.02
+_UNCOVER_SECONDS = 0.5
 
 
 async def perform(click: Click, turn: Turn) -> None:
@@ -44,6 +47,8 @@ async def _sought(click: Click, turn: Turn) -> tuple[Frame, Match]:
     while True:
         frame = turn.frame()
         matches = await sight.find(turn, frame, click.text, click.image, click.region)
+        if not any(each.whole for each in matches) and await _uncovered(turn):
+            continue
         index = click.index or 0
         if len(matches) > 1 and click.index is None:
             places = ", ".join(f"{x},{y}" for x, y in (each.box.centre for each in matches[:10]))
@@ -63,6 +68,21 @@ async def _sought(click: Click, turn: Turn) -> tuple[Frame, Match]:
     sentence, data = await sight.nearest(turn, frame, click.text, click.region)
     message = f"{click.detail()} was not on the screen within {click.timeout:g} s{sentence}"
     raise FleetError(Code.NOT_FOUND, message, data=data)
+
+
+async def _uncovered(turn: Turn) -> bool:
+    """TigerVNC paints the pointer until we first move it, often on the button clicked last."""
+    desktop, frame = await turn.desktop(), turn.frame()
+    if turn.screen.pointer is not None or not desktop.paints_pointer:
+        return False
+    aside = Move(max(0, frame.width - 16), frame.height // 2)
+    desktop.check([aside])
+    await turn.commit()
+    turn.move_aside(aside)
+    with anyio.move_on_after(_UNCOVER_SECONDS):
+        while desktop.paints_pointer:
+            await turn.pause(_UNCOVER_SECONDS)
+    return True
 
 
 def _described(match: Match) -> dict[str, object]:

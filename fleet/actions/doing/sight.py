@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 Region = tuple[int, int, int, int] | None
 
 _MOST_CLOCKS = 3
+_NEGATION = re.compile(r"not?|never|cannot|nothing|\w+n['’]t|nicht|nichts|keine?", re.IGNORECASE)
 
 
 async def find(
@@ -33,10 +35,29 @@ async def find(
         if text is not None:
             from fleet.vision.text import find_all_text, find_text
 
-            return await (find_all_text if every_tier else find_text)(frame, text, area)
+            if not every_tier:
+                return await find_text(frame, text, area)
+            found = await find_all_text(frame, text, area)
+            return [each for each in found if each.whole or not await _is_denied(frame, each.box)]
         from fleet.vision.images import find_image, load_template
 
         return await find_image(frame, await load_template(Path(image or "")), area)
+
+
+async def _is_denied(frame: Frame, box: Rect) -> bool:
+    """Whether the words just before say the opposite: "could not be saved" is not "Saved"."""
+    from fleet.vision.text import read
+
+    before = Rect(box.x - 12 * box.h, box.y, 12 * box.h, box.h).clipped(frame.bounds)
+    words = (await read(frame, before)).words if before.area else []
+    edge = box.x
+    for word in reversed(words[-3:]):
+        if edge - word.box.right > box.h or word.text[-1:] in ".,:;!":
+            break
+        if _NEGATION.fullmatch(word.text):
+            return True
+        edge = word.box.x
+    return False
 
 
 async def nearest(

@@ -122,6 +122,8 @@ async def _act_and_verify(action: Action, turn: Turn) -> None:
     turn.require(action.needs())
     if any(each.watches_screen for each in action.conditions()):
         turn.require([Capability.LOOK])
+    if any(each.element for each in action.conditions()):
+        turn.require([Capability.UI])
     if turn.caller.agent and not action.fence:
         raise FleetError(Code.POLICY_DENIED, "an agent cannot turn off the fence", "Look again.")
     if action.changes_machine:

@@ -53,7 +53,8 @@ class Watch:
                     return
             if last_round:
                 raise await self._never()
-            if self._condition.watches_screen and await _handled_interruption(turn):
+            watching = self._condition.watches_screen or self._condition.watches_elements
+            if watching and await handled_interruption(turn):
                 continue
             if not turn.limb.desktop or turn.screen.frame.generation == generation:
                 await turn.pause(min(turn.remaining, *(each.patience for _, each in self._checks)))
@@ -90,10 +91,12 @@ class Watch:
 
 async def holds_now(turn: Turn, condition: Condition) -> bool:
     """Judge a condition once. If it holds, that is a look."""
-    await turn.desktop()
+    if condition.watches_screen:
+        await turn.desktop()
     for _, leaf in _named(condition):
         if sighting := await check_for(turn, leaf, 0.0).holds():
-            turn.grip.saw(sighting.frame or turn.frame())
+            if sighting.frame:
+                turn.grip.saw(sighting.frame)
             return True
     return False
 
@@ -108,8 +111,8 @@ def _named(condition: Condition) -> list[tuple[str | None, Condition]]:
     ]
 
 
-async def _handled_interruption(turn: Turn) -> bool:
-    if turn.occasion.on_waiting is None or not turn.desktop_channel.link:
+async def handled_interruption(turn: Turn) -> bool:
+    if turn.occasion.on_waiting is None:
         return False
     with turn.unhurried():
         handled = await turn.occasion.on_waiting()
@@ -122,7 +125,7 @@ async def next_frame(turn: Turn, after: Frame) -> bool:
     """Wait for a frame other than `after`. False if the deadline comes first."""
     if turn.remaining <= 0:
         return False
-    await _handled_interruption(turn)
+    await handled_interruption(turn)
     while turn.frame() is after:
         if turn.remaining <= 0:
             return False

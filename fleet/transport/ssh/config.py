@@ -13,6 +13,7 @@ from asyncssh.config import SSHClientConfig
 
 from fleet.errors import bad_request
 from fleet.inventory.host import Endpoint
+from fleet.store.home import environment
 
 _MOST_JUMPS = 8
 _ALGORITHMS = {"kex_algs": "KexAlgorithms", "encryption_algs": "Ciphers", "mac_algs": "MACs"}
@@ -101,7 +102,7 @@ def _load(address: str, port: int | None, user: str | None) -> Any:
 def _hop(config: Any, address: str, usual_port: int) -> Hop:
     agent = config.get("IdentityAgent", "SSH_AUTH_SOCK")
     if agent == "SSH_AUTH_SOCK" or (agent or "").startswith("$"):
-        agent = os.environ.get(agent.removeprefix("$"), "")
+        agent = environment.get().get(agent.removeprefix("$"), "")
     port = config.get("Port", usual_port)
     if not 0 < port < 65536:
         raise bad_request(f"~/.ssh/config: {port} is not a port, for {address}")

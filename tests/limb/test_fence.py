@@ -1,0 +1,144 @@
+"""The fence's judgement, on drawn frames."""
+
+import time
+
+import numpy as np
+import pytest
+
+from fleet.errors import Code, FleetError
+from fleet.limb import fence
+from fleet.screen import Rect
+from fleet.screen.live import LiveScreen
+
+WHITE, GREY = 0xFFFFFF, 0xC0C0C0
+TARGET = [fence.target_area(400, 300)]
+
+
+@pytest.fixture
+def screen():
+    screen = LiveScreen()
+    screen.canvas.reset(1280, 800)
+    paint(screen, Rect(0, 0, 1280, 800), WHITE)
+    return screen
+
+
+def paint(screen, area, colour):
+    screen.canvas.fill(area, colour)
+    screen.canvas.commit()
+
+
+def ink(width, height, seed):
+    """Pixels like text: a quarter dark, in lines with gaps between them."""
+    dark = np.random.default_rng(seed).random((height, width)) < 0.25
+    dark[np.arange(height) % 16 >= 12] = False
+    return np.where(dark, 0, WHITE).astype(np.uint32)
+
+
+def write(screen, x, y, pixels):
+    screen.canvas.paint(x, y, pixels)
+    screen.canvas.commit()
+
+
+def refusal(check, *arguments):
+    try:
+        check(*arguments)
+    except FleetError as error:
+        return error.code
+    return None
+
+
+@pytest.mark.parametrize(
+    ("area", "expected"),
+    [
+        (Rect(900, 500, 100, 100), Code.SCREEN_CHANGED),
+        (Rect(900, 500, 99, 100), None),
+        (Rect(390, 295, 8, 10), Code.SCREEN_CHANGED),
+        (Rect(445, 295, 8, 10), None),
+        (Rect(400, 292, 2, 17), None),
+    ],
+    ids=["dialog-sized", "just smaller", "a glyph at the target", "beside it", "a caret on it"],
+)
+def test_what_trips_it(screen, area, expected):
+    seen = screen.frame
+    paint(screen, area, 0)
+    assert refusal(fence.check, screen, seen, TARGET) == expected
+
+
+def test_scattered_changes_add_up(screen):
+    seen = screen.frame
+    for at in range(5):
+        paint(screen, Rect(100 + at * 200, 600, 50, 45), 0)
+    assert refusal(fence.check, screen, seen) == Code.SCREEN_CHANGED
+
+
+def test_a_dialog_in_the_colour_of_what_it_covers_counts_by_its_outline(screen):
+    seen = screen.frame
+    screen.canvas.fill(Rect(700, 450, 300, 150), GREY)
+    paint(screen, Rect(701, 451, 298, 148), WHITE)
+    assert refusal(fence.check, screen, seen) == Code.SCREEN_CHANGED
+
+
+def test_a_change_that_was_undone_is_none(screen):
+    seen = screen.frame
+    paint(screen, Rect(300, 200, 400, 300), 0)
+    paint(screen, Rect(300, 200, 400, 300), WHITE)
+    assert screen.frame.generation == seen.generation + 2
+    assert refusal(fence.check, screen, seen, TARGET) is None
+
+
+@pytest.mark.parametrize("size", [(1280, 800), (1024, 768)])
+def test_a_new_link_or_size(screen, size):
+    seen = screen.frame
+    screen.canvas.reset(*size)
+    paint(screen, Rect(0, 0, *size), WHITE)
+    assert refusal(fence.check, screen, seen) == Code.GEOMETRY_CHANGED
+
+
+@pytest.mark.parametrize(("width", "expected"), [(9, None), (60, Code.SCREEN_CHANGED)])
+def test_a_ticking_digit_is_learned_but_a_changing_label_is_not(screen, width, expected):
+    seen = screen.frame
+    for tick in range(4):
+        write(screen, 395, 295, ink(width, 12, tick))
+    assert refusal(fence.check, screen, seen, TARGET) == expected
+
+
+def test_our_own_effects_are_not_learned_as_a_clock(screen):
+    seen = screen.frame
+    for tick in range(6):
+        screen.ambient.last_input = time.monotonic() + 60
+        write(screen, 395, 295, ink(9, 12, tick))
+    assert refusal(fence.check, screen, seen, TARGET) == Code.SCREEN_CHANGED
+
+
+def test_a_painted_pointer_is_no_change():
+    screen = LiveScreen(paints_pointer=lambda: True)
+    screen.canvas.reset(1280, 800)
+    screen.canvas.commit()
+    seen = screen.frame
+    screen.note_pointer(400, 300)
+    paint(screen, Rect(400, 300, 12, 19), WHITE)
+    assert refusal(fence.check, screen, seen, TARGET) is None
+
+
+def test_pages_of_echo_pass_while_typing(screen):
+    during, page = fence.TypingFence(screen, screen.frame), ink(1200, 1600, 1)
+    for line in range(45):
+        write(screen, 20, 20 + 16 * line, page[16 * line : 16 * line + 16])
+        assert refusal(during.check, 130 * (line + 1)) is None
+    for line in range(1, 6):
+        write(screen, 20, 20, page[16 * line : 16 * line + 720])
+        assert refusal(during.check, 130 * 45 + line) is None
+
+
+def test_a_dialog_drawn_a_little_at_a_time_stops_typing(screen):
+    during, verdicts = fence.TypingFence(screen, screen.frame), []
+    for band in range(10):
+        paint(screen, Rect(500, 300 + band * 10, 300, 10), GREY)
+        verdicts.append(refusal(during.check, band))
+    assert verdicts[0] is None and Code.SCREEN_CHANGED in verdicts
+
+
+def test_more_ink_than_typing_explains_stops_it(screen):
+    during = fence.TypingFence(screen, screen.frame)
+    write(screen, 300, 200, ink(500, 300, 2))
+    assert refusal(during.check, 10) == Code.SCREEN_CHANGED

@@ -1,0 +1,106 @@
+import anyio
+import pytest
+
+from fleet import Code, Fleet, Run, Screen
+from fleet.inventory.host import Endpoint
+from fleet.limb.gate import account_of
+from fleet.store.home import state_folder
+from tests.support.driving import cli, code_of, dead_port, inventory_of, password_server
+
+
+@pytest.fixture(autouse=True)
+def no_keys(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+
+
+def pool(folder, settings, count=200):
+    host = {**settings, "password": {"env": "POOL_PASSWORD"}}
+    return inventory_of(folder, **{f"h{n}": host for n in range(count)})
+
+
+async def codes(inventory):
+    async with Fleet(inventory) as fleet:
+        run = await fleet.do("all", Run(command="true"))
+    return [code_of(host) for host in run.hosts.values()]
+
+
+async def test_a_wrong_password_is_tried_twice_in_all(tmp_path, monkeypatch):
+    monkeypatch.setenv("POOL_PASSWORD", "stale-Pw-1")
+    async with password_server("right-Pw-2") as (settings, tried):
+        inventory = pool(tmp_path, settings)
+        first, second = await codes(inventory), await codes(inventory)
+        assert tried == ["stale-Pw-1"] * 2
+        assert (first.count(Code.AUTH_FAILED), first.count(Code.AUTH_HALTED)) == (2, 198)
+        assert second == [Code.AUTH_HALTED] * 200
+        stored = b"".join(p.read_bytes() for p in state_folder().rglob("*") if p.is_file())
+        assert b"stale-Pw-1" not in stored
+
+        inventory = pool(tmp_path, settings, 5)
+        assert "Reset: ann" in cli("auth", "reset", "h0", "-i", inventory).stdout
+        await codes(inventory)
+        assert len(tried) == 4
+
+        monkeypatch.setenv("POOL_PASSWORD", "right-Pw-2")
+        assert await codes(inventory) == [None] * 5
+
+
+async def test_several_controllers_at_once_share_the_two_attempts(tmp_path, monkeypatch):
+    monkeypatch.setenv("POOL_PASSWORD", "stale-Pw-1")
+    async with password_server("right-Pw-2") as (settings, tried):
+        inventory = pool(tmp_path, settings, 3)
+        async with anyio.create_task_group() as tasks:
+            for _ in range(4):
+                # Different ports would be different machines; the lease would queue these.
+                tasks.start_soon(open_all, inventory)
+    assert len(tried) == 2
+
+
+async def open_all(inventory):
+    async with Fleet(inventory) as fleet:
+        assert not (await fleet.open("all")).opened.ok
+
+
+async def test_a_host_that_refused_is_not_tried_again_and_a_dead_one_holds_up_nobody(
+    tmp_path, monkeypatch
+):
+    monkeypatch.setenv("POOL_PASSWORD", "right-Pw-2")
+    password = {"password": {"env": "POOL_PASSWORD"}}
+    async with (
+        password_server("right-Pw-2") as (good, _),
+        password_server("other-Pw-3") as (odd, tried),
+    ):
+        with dead_port(silent=True) as silent:
+            silent |= {"protocol": "ssh", "user": "ann", "connect_timeout": 600}
+            hosts = {"silent": silent, "odd": odd, "good": good}
+            inventory = inventory_of(tmp_path, **{k: v | password for k, v in hosts.items()})
+            async with Fleet(inventory) as fleet, anyio.create_task_group() as tasks:
+                tasks.start_soon(fleet.open, "silent")
+                group = await fleet.open("odd,good")
+                run = await group.do(Run(command="true"))
+                tasks.cancel_scope.cancel()
+    assert [code_of(host) for host in run.hosts.values()] == [Code.AUTH_FAILED, None]
+    assert len(tried) == 1
+
+
+async def test_a_wrong_password_on_real_nla_halts(desktops, tmp_path, monkeypatch):
+    monkeypatch.setenv("POOL_PASSWORD", "stale-Pw-1")
+    inventory, seen = pool(tmp_path, desktops("freerdp").settings, 1), []
+    for _ in range(3):
+        async with Fleet(inventory) as fleet:
+            seen.append(code_of((await fleet.open("all")).opened.hosts["h0"]))
+    assert seen == [Code.AUTH_FAILED, Code.AUTH_FAILED, Code.AUTH_HALTED]
+
+
+async def test_stale_vnc_passwords_fail_alone(simulated, tmp_path):
+    lab, odd = simulated(7), simulated(3)
+    shared = lab.hosts[next(iter(lab.hosts))]["password"]
+    stale = {f"stale{n}": each | {"password": shared} for n, each in enumerate(odd.hosts.values())}
+    async with Fleet(inventory_of(tmp_path, **stale, **lab.hosts)) as fleet:
+        run = await fleet.do("all", Screen(), concurrency=1)
+    assert [code_of(host) for host in run.hosts.values()] == [Code.AUTH_FAILED] * 3 + [None] * 7
+
+
+def test_an_account_is_one_however_it_is_written():
+    spellings = [("Ann", "CORP"), ("CORP\\ann", None), ("ann@corp.example", None)]
+    names = {account_of(Endpoint("h", "rdp", "h", 1, user=u, domain=d)) for u, d in spellings}
+    assert names == {"corp\\ann"}
