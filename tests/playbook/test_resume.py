@@ -1,0 +1,177 @@
+import json
+import random
+import signal
+import sqlite3
+import time
+from contextlib import closing
+
+import pytest
+
+from fleet import Code, Fleet, FleetError
+from fleet.events import StepEnded
+from fleet.store.home import state_folder
+from tests.support.driving import (
+    cli,
+    cli_json,
+    code_of,
+    inventory_of,
+    playbook_of,
+    played,
+    started,
+    typed,
+)
+from tests.support.waiting import until
+
+LETTERS = "abcdefghijklmnopqrstuvwxyz"
+
+
+async def stopped_after(folder, text, steps, **options):
+    """Play until so many steps have ended."""
+    ended = []
+
+    def listener(event):
+        ended.extend([event] if isinstance(event, StepEnded) else [])
+        if len(ended) == steps:
+            fleet.stop()
+
+    async with Fleet(folder / "inventory.yaml", workdir=folder, on_event=listener) as fleet:
+        return await fleet.play(playbook_of(folder, text), **options)
+
+
+def test_20_kills_each_followed_by_a_resume_repeat_nothing(simulated, desktops, tmp_path):
+    lab, real, chance = simulated(30), desktops("tigervnc"), random.Random(5)
+    inventory_of(tmp_path, real=real, **lab.hosts)
+    steps = [{"key": letter, "settle": 0} for letter in LETTERS]
+    playbook_of(
+        tmp_path, json.dumps({"hosts": "all", "steps": steps}).replace('"hosts":', "hosts:")
+    )
+
+    def received():
+        events = {"real": real.form.events(), **lab.events(None)}
+        return {name: typed(each) for name, each in events.items()}
+
+    def total():
+        return sum(map(len, received().values()))
+
+    for kill in range(20):
+        resume, goal = ["--resume", "last"] * bool(kill), total() + chance.randint(1, 6)
+        with started("play", "playbook.yaml", "--concurrency", 1, *resume, cwd=tmp_path) as run:
+            deadline = time.monotonic() + 60
+            while total() < goal and run.poll() is None:
+                assert time.monotonic() < deadline
+            time.sleep(chance.random() * 0.004)  # The random point within a step.
+        with closing(sqlite3.connect(state_folder() / "journal.db")) as journal:
+            assert journal.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
+    assert cli_json("runs")["runs"][0]["state"] == "interrupted"
+
+    hosts = json.loads(
+        cli("play", "playbook.yaml", "--resume", "last", "--json", cwd=tmp_path).stdout
+    )["hosts"]
+    statuses = [host["status"] for host in hosts.values()]
+    assert set(statuses) <= {"ok", "unknown"} and statuses.count("unknown") <= 20
+    for name, text in received().items():
+        done = len(hosts[name]["steps"])
+        assert text in (LETTERS[:done], LETTERS[: done + 1])
+        assert text == LETTERS or hosts[name]["status"] == "unknown"
+
+
+def test_ctrl_c_stops_cleanly_and_the_run_goes_on_later(tigervnc, tmp_path):
+    inventory_of(tmp_path, one=tigervnc)
+    playbook_of(tmp_path, "steps: [{type: a}, {screen: s.png}, {wait: {text: Go on}}, {type: b}]")
+    with started("play", "playbook.yaml", cwd=tmp_path) as run:
+        until((tmp_path / "s.png").exists)
+        refused = cli("play", "playbook.yaml", "--resume", "last", cwd=tmp_path)
+        assert refused.returncode == 2 and "still going" in refused.stderr
+        run.send_signal(signal.SIGINT)
+        summary = run.communicate(timeout=60)[0]
+    assert run.returncode == 130 and "STOPPED" in summary and "--resume" in summary
+    tigervnc.form.tell("status", "Go on")
+    resumed = cli_json("play", "playbook.yaml", "--resume", "last", cwd=tmp_path)
+    assert len(resumed["hosts"]["one"]["steps"]) == 4 and tigervnc.form.text() == "ab"
+
+
+@pytest.mark.parametrize(
+    ("meanwhile", "code"),
+    [(None, None), ("dialog", Code.SCREEN_CHANGED), ("no pictures", Code.UNFENCED)],
+)
+async def test_blind_input_is_fenced_against_the_screen_as_it_was_left(
+    tigervnc, tmp_path, monkeypatch, meanwhile, code
+):
+    if meanwhile == "no pictures":
+        monkeypatch.setenv("FLEET_SCREENSHOTS", "none")
+    inventory_of(tmp_path, one=tigervnc)
+    text = "steps: [{click: [300, 130]}, {click: [305, 132]}, {type: b}]"
+    await stopped_after(tmp_path, text, 1)
+    if meanwhile == "dialog":
+        tigervnc.form.tell("dialog")
+    assert code_of((await played(tmp_path, text, resume="last")).hosts["one"]) == code
+    assert typed(tigervnc.form.events()) == ("" if code else "b")
+
+
+async def test_registered_values_come_back_unless_they_were_scrubbed(sshd, tmp_path, monkeypatch):
+    monkeypatch.setenv("MARK", "marked-Pw-77")
+    host = sshd.settings | {"passphrase": {"env": "MARK"}}
+    inventory_of(
+        tmp_path, plain=host | {"vars": {"v": "x"}}, secret=host | {"vars": {"v": "marked"}}
+    )
+    text = f"""
+        steps:
+          - run: echo {{{{ v }}}}-Pw-77
+            register: got
+          - barrier:
+          - run: echo {{{{ host.name }}}} >> {tmp_path}/log
+          - run: echo {{{{ got.stdout | trim }}}} >> {tmp_path}/log
+    """
+    await stopped_after(tmp_path, text, 2)
+    run = await played(tmp_path, text, resume="last")
+    assert "got.stdout held a secret" in run.hosts["secret"].error.message
+    assert (tmp_path / "log").read_text().split() == ["plain", "x-Pw-77"]
+
+
+async def test_an_item_goes_on_where_it_stopped(servers, tmp_path):
+    servers(1)
+    text = """
+        items: [a, b, c]
+        setup: [{run: "echo setup >> {{ dir }}/log"}]
+        steps: [{run: "echo {{ item }}{{ each }} >> {{ dir }}/log", loop: [1, 2]}]
+    """
+    first = await stopped_after(tmp_path, text, 4)
+    assert [item.status for item in first.items.values()] == ["ok", "failed", "skipped"]
+    run = await played(tmp_path, text, resume=first.run)
+    assert run.ok and run.run == first.run
+    assert (tmp_path / "log").read_text().split() == ["setup", "a1", "a2", "b1", "b2", "c1", "c2"]
+
+
+@pytest.mark.parametrize("changed", ["playbook", "include", "items", "vars"])
+async def test_a_resume_refuses_changed_content(servers, tmp_path, changed):
+    servers(1)
+    (tmp_path / "more.yaml").write_text("- run: 'true'")
+    (tmp_path / "rows.csv").write_text("a\n1\n2\n")
+    text, values = "items: {csv: rows.csv}\nsteps: [{include: more.yaml}]", {"n": 1}
+    await stopped_after(tmp_path, text, 1, vars=values)
+    text += "\nalways: []" * (changed == "playbook")
+    values = {"n": 2} if changed == "vars" else values
+    if changed == "include":
+        (tmp_path / "more.yaml").write_text("- run: 'false'")
+    if changed == "items":
+        (tmp_path / "rows.csv").write_text("a\n1\n3\n")
+    with pytest.raises(FleetError, match="have changed"):
+        await played(tmp_path, text, resume="last", vars=values)
+
+
+async def test_failed_starts_over_and_leaves_out_the_unknown(servers, tmp_path):
+    servers(4)
+    text = """
+        rollout: {max_failures: 1}
+        steps:
+          - run: echo {{ host.name }} >> {{ dir }}/log
+          - run: test -e {{ dir }}/mended
+            when: host.name == 'h3'
+          - run: kill -9 $PPID; sleep 5
+            when: host.name == 'h2'
+    """
+    first = await played(tmp_path, text, concurrency=1)
+    assert [host.status for host in first.hosts.values()] == ["ok", "unknown", "failed", "skipped"]
+    (tmp_path / "mended").touch()
+    assert (await played(tmp_path, text, failed="last", concurrency=1)).summary == {"ok": 2}
+    assert (tmp_path / "log").read_text().split() == ["h1", "h2", "h3", "h3", "h4"]
