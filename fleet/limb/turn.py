@@ -58,6 +58,8 @@ class Occasion:
     in_playbook: bool = False
     on_waiting: Callable[[], Awaitable[bool]] | None = None
     """Called while the action waits on the screen. Says whether it dealt with something."""
+    home: Path | None = None
+    """The state folder."""
 
 
 class Turn:

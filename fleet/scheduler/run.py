@@ -65,7 +65,14 @@ class Run:
 
     def occasion(self, gate: Gate, connect_within: float = math.inf) -> Occasion:
         folder = self.engine.history.folder_of(self.id)
-        return Occasion(self.id, self.engine.journal, gate, folder, connect_within=connect_within)
+        return Occasion(
+            self.id,
+            self.engine.journal,
+            gate,
+            folder,
+            connect_within=connect_within,
+            home=self.engine.home,
+        )
 
     def begin(self) -> None:
         engine, row, names = self.engine, self.row, tuple(self._positions)

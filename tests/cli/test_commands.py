@@ -115,7 +115,7 @@ def test_a_terminal_gets_a_live_display(sshd, tmp_path):
     ) as run:
         os.close(theirs)
         shown = b""
-        with open(ours, "rb", 0) as terminal, pytest.raises(OSError):
+        with os.fdopen(ours, "rb", 0) as terminal, pytest.raises(OSError):
             while True:
                 shown += terminal.read(4096)
         assert b"1 ok" in run.stdout.read()

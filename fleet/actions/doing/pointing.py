@@ -31,6 +31,7 @@ async def perform(click: Click, turn: Turn) -> None:
         seen = turn.grip.planned_on(click.generation) if click.fence else turn.frame()
         await _gesture(click, turn, seen, Rect(click.x, click.y, 0, 0))
         return
+    await _uncover(turn)
     while True:
         frame, match = await _sought(click, turn)
         turn.data["box"] = list(match.box)
@@ -47,8 +48,6 @@ async def _sought(click: Click, turn: Turn) -> tuple[Frame, Match]:
     while True:
         frame = turn.frame()
         matches = await sight.find(turn, frame, click.text, click.image, click.region)
-        if not any(each.whole for each in matches) and await _uncovered(turn):
-            continue
         index = click.index or 0
         if len(matches) > 1 and click.index is None:
             places = ", ".join(f"{x},{y}" for x, y in (each.box.centre for each in matches[:10]))
@@ -70,11 +69,14 @@ async def _sought(click: Click, turn: Turn) -> tuple[Frame, Match]:
     raise FleetError(Code.NOT_FOUND, message, data=data)
 
 
-async def _uncovered(turn: Turn) -> bool:
-    """TigerVNC paints the pointer until we first move it, often on the button clicked last."""
+async def _uncover(turn: Turn) -> None:
+    """TigerVNC paints the pointer until we first move it, often on the button clicked last.
+
+    Hidden like that, "Save" could lose to "Save as", or one of two matches pass for the only one.
+    """
     desktop, frame = await turn.desktop(), turn.frame()
     if turn.screen.pointer is not None or not desktop.paints_pointer:
-        return False
+        return
     aside = Move(max(0, frame.width - 16), frame.height // 2)
     desktop.check([aside])
     await turn.commit()
@@ -82,7 +84,6 @@ async def _uncovered(turn: Turn) -> bool:
     with anyio.move_on_after(_UNCOVER_SECONDS):
         while desktop.paints_pointer:
             await turn.pause(_UNCOVER_SECONDS)
-    return True
 
 
 def _described(match: Match) -> dict[str, object]:
