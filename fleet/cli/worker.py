@@ -117,20 +117,31 @@ def worker(
     """Serve one site's hosts for runs on a cluster."""
     if given["cluster"] is None or (settings := cluster_settings(given)) is None:
         raise click.UsageError("Missing option '--cluster'.")
+    import asyncio
+    import logging
+    import signal
     from pathlib import Path
 
-    from fleet.cli import session
+    from fleet.api import Fleet
     from fleet.cluster.worker import serve_site
 
-    folder = Path(workdir).absolute() if workdir else None
-    session.call(
-        inventories,
-        lambda fleet: serve_site(
-            fleet,
-            settings,
-            site,
-            secrets=secrets,
-            workdir=folder,
-            say=lambda line: options.say(line, err=True),
-        ),
-    )
+    inventory = options.load(inventories)
+    # The SDK logs a traceback for each shard that is given up, which the worker reports itself.
+    logging.getLogger("temporalio.activity").setLevel(logging.ERROR)
+
+    async def serve() -> None:
+        loop, stopping = asyncio.get_running_loop(), asyncio.Event()
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, lambda *_: loop.call_soon_threadsafe(stopping.set))
+        async with Fleet(inventory) as fleet:
+            await serve_site(
+                fleet,
+                settings,
+                site,
+                stopping,
+                secrets=secrets,
+                workdir=Path(workdir).absolute() if workdir else None,
+                say=lambda line: options.say(line, err=True),
+            )
+
+    asyncio.run(serve())

@@ -1,0 +1,171 @@
+"""The submitter's view of a run: its workflow's history, read as it grows, into a `Run`."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable
+from contextlib import suppress
+from datetime import timedelta
+from typing import Any
+
+import anyio
+from temporalio.api.history.v1 import HistoryEvent
+from temporalio.client import Client, WorkflowQueryFailedError
+from temporalio.service import RPCError
+
+from fleet.cluster import messages, records
+from fleet.cluster.client import CONVERTER, PATIENCE, persistently
+from fleet.cluster.ledger import no_worker, outcome_unknown
+from fleet.cluster.messages import Reply, Report, Start, Verdict
+from fleet.cluster.settings import DEFAULT_SITE
+from fleet.cluster.workflows import RunWorkflow
+from fleet.errors import Code, FleetError
+from fleet.results import ItemResult, Problem, Status
+from fleet.scheduler.run import Run
+
+_LOOK_SECONDS = 0.25
+_QUIET_SECONDS = 2.0
+
+
+class Follower:
+    def __init__(self, client: Client, run: Run, start: Start, first_execution: str) -> None:
+        self._client = client
+        self._run = run
+        self._state = start.state
+        self._execution: str | None = first_execution
+        self._handle = client.get_workflow_handle(run.id)
+        self._hosts = {host.name: host for host in run.hosts}
+        self._started: set[str] = set()
+        earlier = start.job.earlier if start.job else {}
+        self._claims = {host: each.item for host, each in earlier.items()}
+        self._reports: dict[str, int] = {}
+        self._heard = anyio.current_time()
+        self._has_begun = self._deserted = self._settled = False
+
+    async def follow(self) -> bool:
+        """Until the run ends. False if the cluster went out of reach, so that it may go on."""
+        async with anyio.create_task_group() as tasks:
+            tasks.start_soon(self._read, tasks.cancel_scope)
+            with self._run.scope:
+                await self._while_answered()
+            with anyio.move_on_after(PATIENCE.total_seconds() + self._state.worker_timeout * 2):
+                with suppress(RPCError):
+                    await self._bring_to_an_end()
+                await anyio.sleep(PATIENCE.total_seconds())
+            tasks.cancel_scope.cancel()
+        if self._settled:
+            self._end_the_rest()
+        return self._settled
+
+    async def stop(self, reason: str) -> None:
+        await self._handle.signal(RunWorkflow.stop, reason, rpc_timeout=PATIENCE)
+
+    async def _while_answered(self) -> None:
+        """Workers run the workflow too, so with none at all it cannot even say so."""
+        while not self._deserted:
+            await anyio.sleep(_LOOK_SECONDS)
+            if anyio.current_time() > self._heard + _QUIET_SECONDS and self._has_begun:
+                with suppress(RPCError, WorkflowQueryFailedError):
+                    patience = timedelta(seconds=_QUIET_SECONDS * 2)
+                    await self._handle.query(RunWorkflow.news, "", rpc_timeout=patience)
+                    self._heard = anyio.current_time()
+            wait = self._state.site_wait + self._state.worker_timeout * self._has_begun
+            self._deserted = anyio.current_time() > self._heard + wait
+
+    async def _bring_to_an_end(self) -> None:
+        if self._run.stopped:
+            await self.stop(self._run.stopped)
+            with anyio.move_on_after(self._state.worker_timeout * 2):
+                await anyio.sleep(_QUIET_SECONDS)
+                while self._started:
+                    await anyio.sleep(_LOOK_SECONDS)
+        # Once it is terminated no host can start, so the history says which ones ever did.
+        await self._handle.terminate(reason=self._run.stopped or "no worker", rpc_timeout=PATIENCE)
+
+    async def _read(self, scope: anyio.CancelScope) -> None:
+        with suppress(RPCError):
+            while self._execution:
+                handle = self._client.get_workflow_handle(self._run.id, run_id=self._execution)
+                history, self._execution = handle.fetch_history_events(wait_new_event=True), None
+                while event := await persistently(lambda: anext(history, None)):  # noqa: B023
+                    await self._hear(event)
+                    await anyio.lowlevel.checkpoint()
+            self._settled = True
+        scope.cancel()
+
+    async def _hear(self, event: HistoryEvent) -> None:
+        match event.WhichOneof("attributes"):
+            case "workflow_task_completed_event_attributes":
+                self._heard, self._has_begun = anyio.current_time(), True
+            case "workflow_execution_update_accepted_event_attributes":
+                request = event.workflow_execution_update_accepted_event_attributes.accepted_request
+                self._reported(await _decoded(request.input.args.payloads, Report))
+            case "workflow_execution_update_completed_event_attributes":
+                outcome = event.workflow_execution_update_completed_event_attributes.outcome
+                if outcome.HasField("success"):
+                    self._replied(await _decoded(outcome.success.payloads, Reply))
+            case "workflow_properties_modified_event_attributes":
+                memo = event.workflow_properties_modified_event_attributes.upserted_memo
+                for verdict in await _decoded([memo.fields[messages.VERDICTS]], list[Verdict]):
+                    self._end(verdict.hosts, verdict.status, verdict.error)
+            case "workflow_execution_continued_as_new_event_attributes":
+                continued = event.workflow_execution_continued_as_new_event_attributes
+                self._execution = continued.new_execution_run_id
+
+    def _reported(self, report: Report) -> None:
+        if report.number <= self._reports.get(report.shard, 0):
+            return
+        self._reports[report.shard] = report.number
+        for record in json.loads(report.records):
+            kind, host = record[:2]
+            if host in self._run.ended:
+                continue
+            records.replay(self._run, record)
+            if kind == "ended":
+                self._started.discard(host)
+            elif kind == "item" and record[3]:
+                self._claims.pop(host, None)
+            elif kind == "item" and host is None:
+                self._claims = {who: key for who, key in self._claims.items() if key != record[2]}
+
+    def _replied(self, reply: Reply) -> None:
+        self._claims.update(reply.claims)
+        for name in reply.started:
+            if name not in self._started and name not in self._run.ended:
+                self._started.add(name)
+                self._run.host_started(self._hosts[name])
+
+    def _end(self, hosts: Iterable[str], status: Status, error: Problem) -> None:
+        run = self._run
+        for name in hosts:
+            self._started.discard(name)
+            if name in run.ended:
+                continue
+            if status is Status.UNKNOWN and (key := self._claims.pop(name, None)) is not None:
+                result = ItemResult(status=status, host=name, error=error)
+                run.item_moved(key, name, result, entered=True)
+            run.host_ended(name, status, error)
+
+    def _end_the_rest(self) -> None:
+        run = self._run
+        why = "the run was ended before this host's worker said how it went"
+        self._end(sorted(self._started), Status.UNKNOWN, outcome_unknown(why))
+        if not self._deserted:
+            run.stopped = run.stopped or "the run's workflow was terminated"
+            return
+        for name, host in self._hosts.items():
+            error = no_worker(host.site or DEFAULT_SITE, self._state.site_wait)
+            self._end([name], Status.UNREACHABLE, error)
+
+
+def abandon(run: Run) -> None:
+    """End the record of a run that this process can no longer follow."""
+    hint = f"Collect its results: fleet play --cluster ADDRESS --resume {run.id}"
+    error = FleetError(Code.OUTCOME_UNKNOWN, "the run may be going on, on the cluster", hint)
+    for host in run.hosts:
+        if host.name not in run.ended:
+            run.host_ended(host.name, Status.UNKNOWN, Problem.of(error))
+
+
+async def _decoded(payloads: Any, kind: Any) -> Any:
+    return (await CONVERTER.decode(payloads, [kind]))[0]

@@ -1,0 +1,225 @@
+"""A run's decisions, as plain state: which hosts go out, start, wait, and are given up."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter, deque
+from collections.abc import Sequence
+from dataclasses import replace
+
+from fleet.cluster.messages import Closing, News, Note, Reply, Report, RunState, Shard, Verdict
+from fleet.errors import Code, FleetError
+from fleet.results import Problem, Status
+from fleet.scheduler.rollout import Items, Rollout
+
+_SMALLEST_SHARD, _LARGEST_SHARD = 10, 250
+_FRUITLESS_SHARDS = 8
+_QUERIES_A_SECOND = 20
+_SHORTEST_PAUSE = 0.2
+
+
+def no_worker(site: str, seconds: float) -> Problem:
+    message = f"no worker took the hosts of the site {site!r} within {seconds:g} s"
+    hint = f"Start one there: fleet worker --site {site} --cluster ADDRESS -i INVENTORY"
+    return Problem.of(FleetError(Code.UNREACHABLE, message, hint))
+
+
+def outcome_unknown(why: str) -> Problem:
+    hint = "Check the machine before repeating it. `fleet audit` on the worker lists what it sent."
+    return Problem.of(FleetError(Code.OUTCOME_UNKNOWN, why, hint))
+
+
+class Ledger:
+    """Has no clock and no chance in it, as a workflow's code must not."""
+
+    def __init__(self, state: RunState, name: str) -> None:
+        self.state = state
+        self.verdicts: list[Verdict] = []
+        """Not yet published."""
+        self._name = name
+        self._place = {host: at for at, host in enumerate(state.hosts)}
+        self._items = Items(state.items)
+        self._rollout = Rollout(state.hosts, state.batches, state.max_failures)
+        self._unfinished = state.statuses.count(None)
+        self._due: dict[str, deque[str]] = {}
+        self._sizes: dict[str, int] = {}
+        self._opened = 0
+        for host, status in zip(state.hosts, state.statuses, strict=True):
+            if status:
+                self._rollout.finish(host, status)
+        for shard in state.shards.values():
+            for host in shard.parked:
+                if shard.parked[host]:
+                    self._rollout.arrive(host, shard.parked[host])
+
+    @property
+    def finished(self) -> bool:
+        return not self._unfinished
+
+    def snapshot(self) -> RunState:
+        """The ledger is of no further use after this."""
+        for shard in self.state.shards.values():
+            for host in shard.parked:
+                if not self._rollout.is_held(host):
+                    shard.parked[host] = ()
+        return replace(self.state, items=list(iter(self._items.claim, None)))
+
+    def halt(self, reason: str) -> None:
+        self.state.halted = self.state.halted or reason
+        self._stop(reason)
+
+    def hand_out(self) -> dict[str, Shard]:
+        """New shards: enough that each site could fill every slot, and no more."""
+        self._settle()
+        state, demand, new = self.state, Counter[str](), {}
+        for shard in state.shards.values():
+            demand[shard.site] += len(shard.waiting) + len(shard.active)
+        for site, due in self._due.items():
+            while due and demand[site] <= state.concurrency:
+                hosts = [due.popleft() for _ in range(min(len(due), self._sizes[site]))]
+                demand[site] += len(hosts)
+                state.issued += 1
+                new[f"{self._name}.{state.issued}"] = Shard(site, hosts)
+        state.shards.update(new)
+        return new
+
+    def report(self, report: Report) -> Reply:
+        shard = self.state.shards[report.shard]
+        if report.number <= shard.reports:
+            return shard.told
+        shard.reports, shard.worker, reply = report.number, report.worker, Reply()
+        for note in report.notes:
+            self._take_note(shard, note, reply)
+        self._settle()
+        free = self._free_slots()
+        for host in self._let_through(shard)[:free]:
+            del shard.parked[host]
+            shard.active.append(host)
+            free -= 1
+        if report.wants_more and free:
+            reply.started, shard.waiting = shard.waiting[:free], shard.waiting[free:]
+            shard.active += reply.started
+            self.state.fruitless.pop(shard.site, None)
+        reply.parked, reply.held = list(shard.parked), self._held(shard)
+        reply.stopped, reply.halted = self.state.stopped, self.state.halted
+        shard.told = reply
+        self._drop_if_empty(report.shard)
+        return reply
+
+    def news(self, name: str) -> News:
+        state, shard = self.state, self.state.shards.get(name)
+        waiting = (
+            shard is None
+            or (shard.told.stopped, shard.told.halted) != (state.stopped, state.halted)
+            or shard.told.held != self._held(shard)
+            or bool((shard.waiting or self._let_through(shard)) and self._free_slots())
+        )
+        return News(waiting, max(_SHORTEST_PAUSE, len(state.shards) / _QUERIES_A_SECOND))
+
+    def close(self, closing: Closing) -> None:
+        state = self.state
+        if (shard := state.shards.pop(closing.shard, None)) is None:
+            return
+        started, unstarted = [*shard.active, *shard.parked], shard.waiting
+        if closing.how == "done":
+            unstarted = started + unstarted
+        elif closing.how == "unclaimed":
+            state.absent[shard.site] = no_worker(shard.site, state.site_wait)
+        elif started:
+            why = f"the worker {shard.worker} was lost after this host had started"
+            self._rule(started, Status.UNKNOWN, outcome_unknown(why))
+        else:
+            state.fruitless[shard.site] = state.fruitless.get(shard.site, 0) + 1
+            if state.fruitless[shard.site] >= _FRUITLESS_SHARDS:
+                message = f"the workers of the site {shard.site!r} keep failing before any host"
+                error = FleetError(Code.UNREACHABLE, message, "Read what they print.")
+                state.absent[shard.site] = Problem.of(error)
+        self._due.setdefault(shard.site, deque()).extendleft(reversed(unstarted))
+        self._sizes.setdefault(shard.site, max(1, len(unstarted)))
+        self._settle()
+
+    def _take_note(self, shard: Shard, note: Note, reply: Reply) -> None:
+        host = note.subject
+        if note.kind == "give_back":
+            self._items.give_back(note.subject)
+        elif note.kind == "claim":
+            reply.claims[host] = self._items.claim()
+        elif note.kind == "leave":
+            self._rollout.leave(host)
+        elif host in shard.active or host in shard.parked:
+            if shard.parked.pop(host, None) is None:
+                shard.active.remove(host)
+            if note.kind == "end":
+                self._finish(host, note.status)
+            else:
+                shard.parked[host] = note.position
+                self._rollout.arrive(host, note.position)
+
+    def _held(self, shard: Shard) -> list[str]:
+        return [host for host in shard.parked if self._rollout.is_held(host)]
+
+    def _let_through(self, shard: Shard) -> list[str]:
+        return [host for host in shard.parked if not self._rollout.is_held(host)]
+
+    def _free_slots(self) -> int:
+        taken = sum(len(shard.active) for shard in self.state.shards.values())
+        return max(0, self.state.concurrency - taken)
+
+    def _settle(self) -> None:
+        """Follow the rollout: open the batches that are due, or stop."""
+        while not (reason := self.state.stopped or self._rollout.stopped):
+            self._open_batches()
+            hopeless = [site for site in self.state.absent if self._due.get(site)]
+            if not hopeless:
+                return
+            for site in hopeless:
+                self._rule(list(self._due.pop(site)), Status.UNREACHABLE, self.state.absent[site])
+        self._stop(reason)
+
+    def _open_batches(self) -> None:
+        state = self.state
+        for batch in self._rollout.batches[self._opened : self._rollout.current + 1]:
+            self._opened += 1
+            out = {
+                host
+                for shard in state.shards.values()
+                for host in (*shard.waiting, *shard.active, *shard.parked)
+            }.union(*self._due.values())
+            for host in batch:
+                if state.statuses[self._place[host]] is None and host not in out:
+                    self._due.setdefault(state.sites[self._place[host]], deque()).append(host)
+            for site, due in self._due.items():
+                workers = max(1, state.workers.get(site, 1))
+                share = max(_SMALLEST_SHARD, math.ceil(state.concurrency / workers))
+                self._sizes[site] = min(_LARGEST_SHARD, share, math.ceil(len(due) / workers) or 1)
+
+    def _stop(self, reason: str) -> None:
+        state = self.state
+        state.stopped = state.stopped or reason
+        self._due.clear()
+        started = set()
+        for name, shard in list(state.shards.items()):
+            shard.waiting = []
+            started.update([*shard.active, *shard.parked])
+            self._drop_if_empty(name)
+        if self._unfinished > len(started):
+            hosts = zip(state.hosts, state.statuses, strict=True)
+            skipped = [host for host, status in hosts if status is None and host not in started]
+            mend = "Mend the cause, then start these hosts with `fleet play --failed`."
+            error = FleetError(Code.STOPPED, state.stopped, None if state.halted else mend)
+            self._rule(skipped, Status.SKIPPED, Problem.of(error))
+
+    def _drop_if_empty(self, name: str) -> None:
+        shard = self.state.shards.get(name)
+        if shard and not (shard.waiting or shard.active or shard.parked):
+            del self.state.shards[name]
+
+    def _rule(self, hosts: Sequence[str], status: Status, error: Problem) -> None:
+        self.verdicts.append(Verdict(list(hosts), status, error))
+        for host in hosts:
+            self._finish(host, status)
+
+    def _finish(self, host: str, status: Status) -> None:
+        self.state.statuses[self._place[host]] = status
+        self._unfinished -= 1
+        self._rollout.finish(host, status)

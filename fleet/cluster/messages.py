@@ -1,0 +1,211 @@
+"""All that passes through Temporal, and so all that its history can hold."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from fleet.results import Problem, Status
+from fleet.scheduler.rollout import Amount, Position
+from fleet.store.history import RecordedStep
+
+# Workflows are replayed from their history. Whoever changes what they decide, or a message's
+# shape, raises this: each version then has its own queues, and its own workers.
+_PREFIX = "fleet-1"
+
+WORKFLOW_QUEUE = f"{_PREFIX}-workflows"
+WARDEN_ID = f"{_PREFIX}-warden"
+PLAY_SHARD = "play_shard"
+VERDICTS = "verdicts"
+"""The memo through which a run's workflow writes its own decisions into its history."""
+WORKER_TIMEOUT = "worker_timeout"
+"""The memo of a shard's workflow."""
+
+
+def site_queue(site: str) -> str:
+    return f"{_PREFIX}-site-{site}"
+
+
+@dataclass(slots=True)
+class Bundle:
+    """A playbook and the files that it reads, by their absolute paths on the submitter."""
+
+    name: str
+    playbook: str
+    home: str
+    files: dict[str, str]
+    """In base64."""
+    folders: list[str]
+
+
+@dataclass(slots=True)
+class Progress:
+    """What a host had done in the run that is being resumed."""
+
+    steps: dict[str, RecordedStep]
+    item: str | None
+    unfenced: Problem | None
+
+
+@dataclass(slots=True)
+class Job:
+    """What to run. It stays in a run's first event, from which workers read it."""
+
+    bundle: Bundle
+    variables: str
+    """As JSON."""
+    timeout: float | None
+    check: bool
+    name: str
+    pattern: str
+    caller: str
+    traceparent: str
+    items: list[str]
+    earlier: dict[str, Progress]
+
+
+@dataclass(slots=True)
+class Reply:
+    """A run's answer to a `Report`."""
+
+    started: list[str] = field(default_factory=list)
+    """The hosts whose start this very answer records."""
+    claims: dict[str, str | None] = field(default_factory=dict)
+    held: list[str] = field(default_factory=list)
+    """At a barrier that is shut."""
+    parked: list[str] = field(default_factory=list)
+    """Without a slot: held, or let through and waiting for one."""
+    stopped: str | None = None
+    halted: str | None = None
+
+
+@dataclass(slots=True)
+class Shard:
+    """Hosts of one site and one batch that are out with one worker."""
+
+    site: str
+    waiting: list[str]
+    active: list[str] = field(default_factory=list)
+    parked: dict[str, Position] = field(default_factory=dict)
+    worker: str = ""
+    reports: int = 0
+    told: Reply = field(default_factory=Reply)
+
+
+@dataclass(slots=True)
+class RunState:
+    """All that a run's workflow knows. It is handed on whenever the history is begun anew."""
+
+    hosts: list[str]
+    sites: list[str]
+    statuses: list[Status | None]
+    batches: list[Amount]
+    max_failures: Amount | None
+    items: list[str]
+    concurrency: int
+    workers: dict[str, int]
+    site_wait: float
+    worker_timeout: float
+    deadline: float | None
+    began: float | None = None
+    shards: dict[str, Shard] = field(default_factory=dict)
+    issued: int = 0
+    fruitless: dict[str, int] = field(default_factory=dict)
+    """By site: the shards in a row that were lost before any of their hosts had started."""
+    absent: dict[str, Problem] = field(default_factory=dict)
+    stopped: str | None = None
+    """Why no further host may start."""
+    halted: str | None = None
+    """Why the hosts under way must stop too."""
+
+
+@dataclass(slots=True)
+class Start:
+    state: RunState
+    job: Job | None = None
+
+
+@dataclass(slots=True)
+class Order:
+    """One shard, as its worker is given it."""
+
+    run: str
+    first_execution: str
+    shard: str
+    site: str
+    hosts: list[str]
+    site_wait: float
+    worker_timeout: float
+
+
+@dataclass(slots=True)
+class Note:
+    """Something that a host did, which the run's other hosts depend on."""
+
+    kind: Literal["arrive", "leave", "claim", "give_back", "end"]
+    subject: str
+    """A host; for `give_back`, an item."""
+    position: Position = ()
+    status: Status = Status.OK
+
+
+@dataclass(slots=True)
+class Report:
+    shard: str
+    worker: str
+    number: int
+    notes: list[Note]
+    records: str
+    """For the submitter, who reads them from the history. The workflow keeps none."""
+    wants_more: bool
+
+
+@dataclass(slots=True)
+class News:
+    waiting: bool
+    """A report would now get a different reply."""
+    ask_in: float
+
+
+@dataclass(slots=True)
+class Closing:
+    """`done` vouches that every host which began has been reported."""
+
+    shard: str
+    how: Literal["done", "lost", "unclaimed"]
+
+
+@dataclass(slots=True)
+class Verdict:
+    """The end of hosts that no worker reported."""
+
+    hosts: list[str]
+    status: Status
+    error: Problem
+
+
+@dataclass(slots=True)
+class Plea:
+    """One request to the warden. Making it twice is the same as making it once."""
+
+    kind: Literal["take", "free", "enter", "accepted", "refused", "evict", "reset"]
+    shard: str = ""
+    ticket: str = ""
+    keys: dict[str, str] = field(default_factory=dict)
+    """Machines or a credential, each with an owner. One owner's tickets may share a key."""
+
+
+@dataclass(slots=True)
+class Ruling:
+    blocked_by: str | None = None
+    """A shard."""
+    halted: bool = False
+
+
+@dataclass(slots=True)
+class WardenState:
+    holds: dict[str, list[tuple[str, str, str]]] = field(default_factory=dict)
+    """By key: shard, ticket and owner."""
+    refusals: dict[str, list[str]] = field(default_factory=dict)
+    """By credential: the tickets that were refused in a row."""
+    proven_until: dict[str, float] = field(default_factory=dict)

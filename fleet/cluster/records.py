@@ -1,0 +1,150 @@
+"""What a worker tells the submitter: the calls on its `Run`, scrubbed and bounded, as JSON."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+from fleet import events
+from fleet.actions.doing.step import Performed
+from fleet.cluster.client import identity
+from fleet.cluster.link import Link
+from fleet.cluster.messages import Job, Note, Order
+from fleet.inventory.host import Host
+from fleet.limb.caller import Caller
+from fleet.redact import scrub_cut, scrub_data
+from fleet.results import HostResult, ItemResult, Problem, Status, StepResult
+from fleet.scheduler.engine import Engine
+from fleet.scheduler.run import Run
+from fleet.store.journal import KeptScreen
+
+FIELD_CHARACTERS = 32_000
+"""Of each field of a step's data. The worker's journal keeps the whole."""
+_TEXT_CHARACTERS = 4_000
+
+
+class ShardRun(Run):
+    """A run in the worker's own journal, of which the submitter hears too."""
+
+    def __init__(
+        self,
+        engine: Engine,
+        caller: Caller,
+        hosts: Sequence[Host],
+        order: Order,
+        job: Job,
+        link: Link,
+    ) -> None:
+        super().__init__(
+            engine,
+            caller,
+            hosts,
+            kind="shard",
+            name=job.name,
+            pattern=job.pattern,
+            run_id=order.shard,
+        )
+        self._link = link
+        self._begun: set[str] = set()
+        # Of the run's items, this journal is to hold only those that its hosts take.
+        self.expect_items(job.items)
+        self.items, self.resumed = {}, True
+
+    def relay(self, event: events.Event) -> None:
+        if isinstance(event, events.StepStarted) and event.run == self.id:
+            self._post("doing", event.host, event.name[:_TEXT_CHARACTERS], event.action)
+
+    def host_started(self, host: Host) -> None:
+        self._begun.add(host.name)
+        super().host_started(host)
+
+    def step_ended(
+        self, host: str, step: str, performed: Performed, look: KeptScreen | None = None
+    ) -> None:
+        super().step_ended(host, step, performed, look)
+        # A secret may have become known since the result was scrubbed.
+        result = performed.result
+        data = _bounded(scrub_data(result.data))
+        raw = performed.data or {}
+        withheld = [name for name in raw if _as_json(raw[name]) != _as_json(data.get(name))]
+        shown = result.model_dump(mode="json", exclude={"data", "error"})
+        shown |= {"name": _cut(result.name), "data": data, "error": _problem(result.error)}
+        self._post("step", host, step, shown, performed.sent, withheld)
+
+    def measured(self, host: str, name: str, seconds: float, *, replayed: bool = False) -> None:
+        super().measured(host, name, seconds, replayed=replayed)
+        self._post("measured", host, name, seconds, replayed)
+
+    def item_moved(
+        self, key: str, host: str | None, result: ItemResult | None, *, entered: bool = False
+    ) -> None:
+        super().item_moved(key, host, result, entered=entered)
+        shown = result and {"status": result.status, "host": host, "error": _problem(result.error)}
+        self._post("item", host, key, shown, entered)
+
+    def item_cut_short(self, key: str, host: str) -> None:
+        super().item_cut_short(key, host)
+        self._post("item cut short", host, key)
+
+    def host_ended(self, host: str, status: Status, error: Problem | None) -> HostResult:
+        # The fate of a host that never began here is for the workflow to decide.
+        if host in self._begun:
+            record = _as_json(["ended", host, status, _problem(error)])
+            self._link.post(Note("end", host, status=status), record)
+        return super().host_ended(host, status, error)
+
+    def _post(self, *record: object) -> None:
+        self._link.post(record=_as_json(record))
+
+
+def replay(run: Run, record: list[Any]) -> None:
+    """Make the same call on the submitter's run."""
+    match record:
+        case ["doing", host, name, action]:
+            run.engine.events.emit(events.StepStarted(run.id, host, name, action))
+        case ["step", host, step, shown, sent, withheld]:
+            result = StepResult.model_validate(shown)
+            run.engine.events.emit(events.StepEnded(run.id, host, result))
+            # What differs from the result is what the journal marks as unfit for a resume.
+            run.step_ended(host, step, Performed(result, sent, dict.fromkeys(withheld, ...)))
+        case ["measured", host, name, seconds, replayed]:
+            run.measured(host, name, seconds, replayed=replayed)
+        case ["item", host, key, shown, entered]:
+            run.item_moved(key, host, shown and ItemResult.model_validate(shown), entered=entered)
+        case ["item cut short", host, key]:
+            run.item_cut_short(key, host)
+        case ["ended", host, status, error]:
+            run.host_ended(host, Status(status), error and Problem.model_validate(error))
+
+
+def _as_json(value: object) -> str:
+    return json.dumps(value, default=str, separators=(",", ":"))
+
+
+def _cut(text: str) -> str:
+    return text if len(text) <= _TEXT_CHARACTERS else scrub_cut(text[:_TEXT_CHARACTERS])
+
+
+def _problem(error: Problem | None) -> dict[str, str] | None:
+    if error is None:
+        return None
+    return {"code": error.code, "message": _cut(error.message), "hint": _cut(error.hint)}
+
+
+def _bounded(data: dict[str, Any]) -> dict[str, Any]:
+    bounded = dict(data)
+    if "screenshot" in bounded:
+        # Under its own name, a report would look for that file on the submitter.
+        bounded["screenshot_on_worker"] = bounded.pop("screenshot")
+    for name, value in data.items():
+        if len(value if isinstance(value, str) else _as_json(value)) <= FIELD_CHARACTERS:
+            continue
+        if isinstance(value, str) and name != "content_base64":
+            bounded[name] = value[:FIELD_CHARACTERS]
+        else:
+            del bounded[name]
+        bounded |= {"truncated": True, "worker": identity()}
+    if "screenshot" in data or ("path" in data and "generation" in data):
+        bounded["worker"] = identity()
+    return bounded

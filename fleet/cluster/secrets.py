@@ -1,0 +1,112 @@
+"""Secrets on a cluster: none travels, and a worker gives a playbook only those meant for it."""
+
+from __future__ import annotations
+
+import base64
+import json
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from fleet.actions.keyboard import HOST_PASSWORD
+from fleet.cluster.bundle import settings_named
+from fleet.cluster.messages import Bundle
+from fleet.documents.text import decode_text, error_at
+from fleet.errors import Code, FleetError, bad_request
+from fleet.inventory.host import Host, SecretRef
+from fleet.inventory.references import check_secret_setting, to_ref
+from fleet.inventory.secrets import Secrets
+from fleet.playbook.model import Playbook, Step
+from fleet.playbook.parse import has_template, placed
+from fleet.redact import Secret
+
+_BY_REFERENCE = "Name it instead, as in `secret: {env: NAME}`, and set it on the workers."
+_TELLING_LENGTH = 8
+
+
+def references_of(hosts: Iterable[Host]) -> set[SecretRef]:
+    """All that reaching these hosts needs, their tunnels included."""
+    references: set[SecretRef] = set()
+    for host in hosts:
+        for endpoint in (host.endpoint, host.ssh):
+            while endpoint:
+                references.update(filter(None, (endpoint.password, endpoint.passphrase)))
+                endpoint = endpoint.via
+    return references
+
+
+def parse_reference(written: str) -> SecretRef:
+    """From the form that `fleet worker --secret` takes."""
+    source, _, name = written.partition(":")
+    try:
+        return to_ref(check_secret_setting({source: name}), Path.cwd())
+    except ValueError:
+        raise bad_request(
+            "--secret takes env:NAME, file:PATH, keyring:NAME or command:COMMAND."
+        ) from None
+
+
+async def learn(secrets: Secrets, references: Iterable[SecretRef]) -> set[Secret]:
+    """Read those that cost nothing, so that they are masked before their first use."""
+    known = set()
+    for reference in references:
+        if reference.source in ("env", "file", "literal"):
+            with suppress(FleetError):  # The host that needs it will say so.
+                known.add(await secrets.resolve(reference))
+    return known
+
+
+def named_in(playbook: Playbook) -> Iterator[tuple[Step, SecretRef]]:
+    """The references that steps make. Raises for a secret that is written out."""
+    for step in playbook.every_step():
+        for setting in settings_named(step.fields, ["secret"]):
+            if setting is None or setting == HOST_PASSWORD:
+                continue
+            if not isinstance(setting, dict):
+                message = "this secret's own value would be stored in the cluster's history."
+                raise error_at(step.place, message, _BY_REFERENCE)
+            if not has_template(setting):
+                yield step, to_ref(check_secret_setting(setting), step.folder)
+
+
+def refuse_leaks(bundle: Bundle, variables: str, known: Iterable[Secret]) -> None:
+    """Blocking. A short secret, or a plain word, cannot be told from ordinary text."""
+    values = (each.reveal() for each in known)
+    telling = [value for value in values if len(value) >= _TELLING_LENGTH and not value.isalpha()]
+    texts = {"a value of -e": variables}
+    for name, content in bundle.files.items():
+        with suppress(FleetError):
+            texts[name] = decode_text(base64.b64decode(content), name)
+    for name, text in texts.items():
+        if any(value in text or json.dumps(value)[1:-1] in text for value in telling):
+            message = f"{name} holds a secret, which would be stored in the cluster's history."
+            raise bad_request(message, _BY_REFERENCE)
+
+
+class WorkersSecrets(Secrets):
+    """Those of the shard's own hosts, and those that the worker's operator has `offered`."""
+
+    def __init__(self, hosts: Iterable[Host], offered: Iterable[SecretRef]) -> None:
+        super().__init__()
+        self._permitted = {(each.source, each.value): each for each in offered}
+        self._of_hosts = references_of(hosts)
+
+    async def resolve(self, ref: SecretRef) -> Secret:
+        return await super().resolve(ref if ref in self._of_hosts else self._offered(ref))
+
+    async def prepare(self, playbook: Playbook) -> None:
+        """Refuse now what would be refused half-way."""
+        for step, reference in named_in(playbook):
+            with placed(step.place):
+                self._offered(reference)
+        await learn(self, [*self._of_hosts, *self._permitted.values()])
+
+    def _offered(self, ref: SecretRef) -> SecretRef:
+        if found := self._permitted.get((ref.source, ref.value)):
+            return found
+        name = "..." if ref.source in ("command", "literal") else ref.value
+        raise FleetError(
+            Code.POLICY_DENIED,
+            f"the worker does not offer the secret {{{ref.source}: {name}}} to playbooks",
+            f"Start the site's workers with --secret {ref.source}:{name}",
+        )

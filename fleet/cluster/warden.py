@@ -1,0 +1,62 @@
+"""What all the runs of a cluster share, as plain state: machines, and the credential gate."""
+
+from __future__ import annotations
+
+from fleet.cluster.messages import Plea, Ruling, WardenState
+from fleet.limb.gate import REFUSALS_TO_HALT
+
+# A password can be changed in the middle of a run, so proof does not last.
+_PROOF_SECONDS = 30.0
+
+
+def rule(state: WardenState, plea: Plea, now: float) -> Ruling:
+    """A hold has no deadline. It ends when it is freed, or its shard is known to be over."""
+    credential = next(iter(plea.keys), "")
+    match plea.kind:
+        case "take":
+            return _take(state, plea)
+        case "enter":
+            if len(state.refusals.get(credential, ())) >= REFUSALS_TO_HALT:
+                return Ruling(halted=True)
+            return Ruling() if now < state.proven_until.get(credential, 0) else _take(state, plea)
+        case "accepted":
+            state.refusals.pop(credential, None)
+            state.proven_until[credential] = now + _PROOF_SECONDS
+        case "refused":
+            state.proven_until.pop(credential, None)
+            refusals = state.refusals.setdefault(credential, [])
+            if plea.ticket not in refusals:
+                refusals.append(plea.ticket)
+        case "reset":
+            for each in [each for each in state.refusals if each.rpartition(" ")[0] in plea.keys]:
+                del state.refusals[each]
+            return Ruling()
+        case "evict":
+            state.proven_until = {key: end for key, end in state.proven_until.items() if end > now}
+    _free(state, plea)
+    return Ruling()
+
+
+def _take(state: WardenState, plea: Plea) -> Ruling:
+    for key, owner in plea.keys.items():
+        if (holds := state.holds.get(key)) and holds[0][2] != owner:
+            return Ruling(blocked_by=holds[0][0])
+    for key, owner in plea.keys.items():
+        holds = state.holds.setdefault(key, [])
+        if (plea.shard, plea.ticket, owner) not in holds:
+            holds.append((plea.shard, plea.ticket, owner))
+    return Ruling()
+
+
+def _free(state: WardenState, plea: Plea) -> None:
+    everything = plea.kind == "evict"
+    for key in list(state.holds if everything else plea.keys):
+        kept = [
+            (shard, ticket, owner)
+            for shard, ticket, owner in state.holds.get(key, ())
+            if shard != plea.shard or not (everything or ticket == plea.ticket)
+        ]
+        if kept:
+            state.holds[key] = kept
+        else:
+            state.holds.pop(key, None)
