@@ -106,8 +106,8 @@ def mcp(http: bool, **given: Any) -> None:
 
     stdio, sources = Stdio(), given["inventories"]
     inventory = options.load(sources)
-    terms = grant(inventory, sources, given["allow"], given["limit"], given["workdir"])
-    _until_signal(inventory, lambda fleet: serve_stdio(fleet, terms, stdio))
+    policy = grant(inventory, sources, given["allow"], given["limit"], given["workdir"])
+    _until_signal(inventory, lambda fleet: serve_stdio(fleet, policy, stdio))
 
 
 @click.command("open")
@@ -216,8 +216,8 @@ def serve_http(
         files["person"] = wall_token_files
     tokens = gather(state_folder(), files)
     kept_in = [token.source for token in tokens]
-    terms = grant(inventory, inventories, allow, limit, workdir, kept_in)
-    site = Site((host or "127.0.0.1").strip("[]"), port, tuple(names), tokens, terms)
+    policy = grant(inventory, inventories, allow, limit, workdir, kept_in)
+    site = Site((host or "127.0.0.1").strip("[]"), port, tuple(names), tokens, policy)
     prometheus.enable()
     _until_signal(
         inventory, lambda fleet: serve_site(fleet, site, lambda at: _announce(site, at, as_json))

@@ -14,11 +14,12 @@ from fleet.actions.doing.step import internal_error
 from fleet.api import Fleet
 from fleet.errors import FleetError, bad_request
 from fleet.results import RunResult
-from fleet.serve.agents import AgentTerms, serve_lines
 from fleet.serve.channel import address, codec
 from fleet.serve.channel.request import Request
 from fleet.serve.channel.wire import LOOPBACK, Message, Wire
 from fleet.serve.held import Held
+from fleet.serve.lines import serve_lines
+from fleet.serve.mcp.policy import AgentPolicy
 from fleet.serve.web.site import Site
 
 _TIDY_SECONDS = 0.25
@@ -133,8 +134,8 @@ class Server:
         async def write(line: str) -> None:
             request.wire.post(line=line)
 
-        terms = codec.load(AgentTerms, request.arguments)
-        await serve_lines(request.fleet(), terms, request.lines.get, write)
+        policy = codec.load(AgentPolicy, request.arguments)
+        await serve_lines(request.fleet(), policy, request.lines.get, write)
 
     async def _web(self, request: Request) -> None:
         from fleet.serve.web.hosting import hosting

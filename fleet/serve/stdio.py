@@ -11,11 +11,12 @@ from contextlib import suppress
 import anyio
 
 from fleet.api import Fleet
-from fleet.serve.agents import AgentTerms, serve_lines
 from fleet.serve.channel import codec
 from fleet.serve.channel.address import find
 from fleet.serve.channel.client import submit
 from fleet.serve.channel.wire import connected
+from fleet.serve.lines import serve_lines
+from fleet.serve.mcp.policy import AgentPolicy
 
 
 class Stdio:
@@ -61,12 +62,12 @@ class Stdio:
             loop.call_soon_threadsafe(self.end)
 
 
-async def serve_stdio(fleet: Fleet, terms: AgentTerms, stdio: Stdio) -> None:
+async def serve_stdio(fleet: Fleet, policy: AgentPolicy, stdio: Stdio) -> None:
     """In the running server if there is one, so that its connections are the agent's too."""
     stdio.start()
     async with connected(find(fleet.engine.home)) as wire:
         if wire is None:
-            await serve_lines(fleet, terms, stdio.read, stdio.write)
+            await serve_lines(fleet, policy, stdio.read, stdio.write)
             return
         replies: asyncio.Queue[str | None] = asyncio.Queue()
 
@@ -83,7 +84,11 @@ async def serve_stdio(fleet: Fleet, terms: AgentTerms, stdio: Stdio) -> None:
         inward, outward = asyncio.create_task(pass_in()), asyncio.create_task(pass_out())
         try:
             await submit(
-                wire, "mcp", codec.dump(terms), fleet, lambda each: replies.put_nowait(each["line"])
+                wire,
+                "mcp",
+                codec.dump(policy),
+                fleet,
+                lambda each: replies.put_nowait(each["line"]),
             )
             replies.put_nowait(None)
             await outward

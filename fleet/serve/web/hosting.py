@@ -21,6 +21,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from fleet.api import Fleet
 from fleet.errors import bad_request
 from fleet.redact import Secret
+from fleet.serve.mcp.agent import Agent
 from fleet.serve.mcp.server import build_server
 from fleet.serve.web.guard import Guard
 from fleet.serve.web.site import Role, Site
@@ -56,7 +57,9 @@ async def hosting(fleet: Fleet, site: Site) -> AsyncIterator[int]:
 async def _application(fleet: Fleet, site: Site) -> AsyncIterator[ASGIApp]:
     async with AsyncExitStack() as stack:
         agents = {
-            token.name: await stack.enter_async_context(site.terms.agent(fleet, token.name))
+            token.name: await stack.enter_async_context(
+                Agent(fleet, site.policy, token.name, fleet.caller.secrets)
+            )
             for token in site.tokens
             if token.role == "agent"
         }

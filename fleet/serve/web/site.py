@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Literal
 
-from fleet.serve.agents import AgentTerms
+from fleet.serve.mcp.policy import AgentPolicy
 
 Role = Literal["agent", "person", "scraper"]
 """An agent may use /mcp, a person the wall, and all three /metrics."""
@@ -29,7 +29,7 @@ class Site:
     names: tuple[str, ...]
     """Further names by which clients know this machine."""
     tokens: tuple[Token, ...]
-    terms: AgentTerms
+    policy: AgentPolicy
 
     @property
     def has_wall(self) -> bool:

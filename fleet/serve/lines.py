@@ -1,36 +1,16 @@
-"""What an operator grants to agents, and one agent's MCP session over lines of text."""
+"""One agent's MCP session, over lines of text from stdin or from the private channel."""
 
 from __future__ import annotations
 
 from collections.abc import AsyncIterator, Awaitable, Callable
-from dataclasses import dataclass
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, cast
 
 from fleet.api import Fleet
-from fleet.inventory.host import Capability
-
-if TYPE_CHECKING:
-    from fleet.serve.mcp.agent import Agent
+from fleet.serve.mcp.policy import AgentPolicy
 
 Read = Callable[[], Awaitable[str | None]]
 """Gives the next line, or None at the end."""
 Write = Callable[[str], Awaitable[None]]
-
-
-@dataclass(frozen=True, slots=True)
-class AgentTerms:
-    allow: frozenset[Capability]
-    limit: str | None
-    workdir: Path
-    forbidden: frozenset[Path]
-
-    def agent(self, fleet: Fleet, name: str) -> Agent:
-        from fleet.serve.mcp.agent import Agent
-        from fleet.serve.mcp.policy import AgentPolicy
-
-        policy = AgentPolicy(self.allow, self.limit, self.workdir, self.forbidden)
-        return Agent(fleet, policy, name, fleet.caller.secrets)
 
 
 class _Lines:
@@ -49,15 +29,16 @@ class _Lines:
         """Each `write` is already whole."""
 
 
-async def serve_lines(fleet: Fleet, terms: AgentTerms, read: Read, write: Write) -> None:
+async def serve_lines(fleet: Fleet, policy: AgentPolicy, read: Read, write: Write) -> None:
     """Until `read` ends. The agent's limbs, leases and held keys end with it."""
     from mcp.server.stdio import stdio_server
 
+    from fleet.serve.mcp.agent import Agent
     from fleet.serve.mcp.server import build_server
 
     lines = cast(Any, _Lines(read, write))
     async with (
-        terms.agent(fleet, "agent") as agent,
+        Agent(fleet, policy, "agent", fleet.caller.secrets) as agent,
         stdio_server(lines, lines) as (incoming, outgoing),
     ):
         server = build_server(lambda _: agent)
