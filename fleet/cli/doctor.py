@@ -15,17 +15,21 @@ _STAGE_NAMES = {"tcp": "TCP", "tls": "TLS", "picture": "first picture"}
 
 
 @click.command()
-@click.argument("pattern", default="all")
+@click.argument("pattern", required=False)
 @click.option(
     "--no-logon", is_flag=True, help="Stop short of RDP logons, which can displace people."
+)
+@click.option(
+    "--ui", is_flag=True, help="Prove the `ui` operations on a scratch window of each host."
 )
 @options.inventory_option
 @options.json_option
 @options.concurrency_option
 @options.timeout_option
 def doctor(
-    pattern: str,
+    pattern: str | None,
     no_logon: bool,
+    ui: bool,
     inventories: tuple[str, ...],
     as_json: bool,
     concurrency: int,
@@ -33,11 +37,15 @@ def doctor(
 ) -> None:
     """Say for each host which stage of connecting fails, and what to do."""
     from fleet.actions.link import Diagnose
+    from fleet.actions.ui import ProveUi
     from fleet.cli import session
 
-    action, within = Diagnose(logon=not no_logon), options.seconds(timeout)
+    if ui and pattern is None:
+        raise click.UsageError("--ui shows a window on each host, so name the hosts, or `all`.")
+    action = ProveUi() if ui else Diagnose(logon=not no_logon)
+    hosts, within = pattern or "all", options.seconds(timeout)
     ended = session.call(
-        inventories, lambda f: f.do(pattern, action, concurrency=concurrency, connect_within=within)
+        inventories, lambda f: f.do(hosts, action, concurrency=concurrency, connect_within=within)
     )
     if as_json:
         options.print_json(ended.value.to_json())
@@ -53,6 +61,11 @@ def _show_diagnosis(run: RunResult) -> None:
         lead = options.one_line(name).ljust(width)
         if not data.get("channels") and host.error:
             options.say(f"{lead}  {host.error.code}  {host.error.message}")
+            options.say(f"{'':{width}}  {host.error.hint}")
+        for op in data.get("proven", ()):
+            options.say(f"{lead}  {data['backend']}  {op}  proven")
+        for op, why in data.get("failed", {}).items():
+            options.say(f"{lead}  {data['backend']}  {op}  not proven: {why}")
         for protocol, channel in data.get("channels", {}).items():
             if error := channel["error"]:
                 stage = _STAGE_NAMES.get(channel["failed_stage"], channel["failed_stage"])

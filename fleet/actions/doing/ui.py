@@ -1,0 +1,86 @@
+"""The `ui` operations that only read."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from fleet.actions.condition import Condition
+from fleet.actions.doing import ui_changing
+from fleet.actions.doing.ui_finding import note_exceptions, patiently, survey_of, traits, warn_once
+from fleet.actions.doing.watching import Watch
+from fleet.actions.ui import Ui
+from fleet.actions.ui_targets import ShownElement
+from fleet.errors import Code, FleetError
+from fleet.limb.turn import Turn
+from fleet.redact import scrub
+from fleet.ui.survey import Survey
+from fleet.ui.tree import Node
+
+_LONGEST_IN_A_LIST = 1000
+
+
+async def perform(action: Ui, turn: Turn) -> None:
+    if action.changes_machine:
+        await ui_changing.perform(action, turn)
+    elif action.op == "list_windows":
+        survey = await survey_of(turn)
+        turn.data["windows"] = [each.describe() for each in survey.windows(traits(action.window))]
+        for name in survey.listing.silent.values():
+            warn_once(turn, f"no answer came from {name}, whose windows were left out")
+    elif action.op == "wait_for":
+        await _wait_for(action, turn)
+    else:
+        turn.data.update(await patiently(turn, lambda survey: _read(action, turn, survey)))
+
+
+async def _read(action: Ui, turn: Turn, survey: Survey) -> dict[str, Any]:
+    window, element = traits(action.window), traits(action.element)
+    if action.op == "inspect_window":
+        found = survey.the_window(window)
+        if not (nodes := await survey.tree(found)):
+            raise FleetError(Code.NOT_FOUND, f'"{found.title}" has closed')
+        return {"window": found.describe(), **await _listed(turn, survey, nodes, action.limit)}
+    if action.op == "find_element":
+        nodes = await survey.some_elements(survey.some_windows(window), element)
+        return await _listed(turn, survey, nodes, action.limit)
+    node = await survey.the_element(window, element)
+    note_exceptions(turn, [node])
+    if action.op == "get_value":
+        return {"value": await survey.value(node)}
+    return {"element": node.describe(*await survey.values([node]))}
+
+
+async def _listed(turn: Turn, survey: Survey, nodes: Sequence[Node], limit: int) -> dict[str, Any]:
+    told = nodes[:limit]
+    note_exceptions(turn, told)
+    values = [value and _abridged(value) for value in await survey.values(told)]
+    trees = [await survey.tree(window) for window in {node.window for node in nodes}]
+    return {
+        "elements": [node.describe(value) for node, value in zip(told, values, strict=True)],
+        "truncated": len(nodes) > limit or any(node.cut for tree in trees for node in tree),
+    }
+
+
+def _abridged(value: str) -> str:
+    """Scrubbed first, so that no half of a secret is left."""
+    return value if len(value) <= _LONGEST_IN_A_LIST else scrub(value)[:_LONGEST_IN_A_LIST] + "…"
+
+
+async def _wait_for(action: Ui, turn: Turn) -> None:
+    if action.element:
+        shown = ShownElement(**action.element.traits, window=action.window, value=action.value)
+        await (await Watch.begin(turn, Condition(element=shown), action.settle)).wait()
+        return
+
+    async def windows(survey: Survey) -> list[dict[str, Any]]:
+        return [each.describe() for each in survey.some_windows(traits(action.window))]
+
+    try:
+        turn.data["windows"] = await patiently(turn, windows)
+    except FleetError as error:
+        if error.code is not Code.NOT_FOUND:
+            raise
+        message = f"after {turn.timeout:g} s, {error.message}"
+        raise FleetError(Code.TIMEOUT, message, error.hint) from None
+    turn.verified = True

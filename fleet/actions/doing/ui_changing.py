@@ -1,0 +1,125 @@
+"""The `ui` operations that change a machine: resolve, validate, act, re-observe, verify."""
+
+from __future__ import annotations
+
+import anyio
+
+from fleet.actions.doing import ui_effects
+from fleet.actions.doing.ui_effects import Effect
+from fleet.actions.doing.ui_finding import (
+    POLL_SECONDS,
+    is_passing,
+    note_exceptions,
+    patiently,
+    traits,
+)
+from fleet.actions.keyboard import reveal
+from fleet.actions.ui import Ui, check_expressible
+from fleet.errors import Code, FleetError
+from fleet.limb.turn import Turn
+from fleet.store.home import state_folder
+from fleet.store.proofs import Proofs
+from fleet.ui.backend import Answer, Backend
+from fleet.ui.secrecy import refuse_secret
+from fleet.ui.survey import Survey
+
+# For a value, the focus or a position to follow. What a button does may take any time.
+_READ_BACK_SECONDS = 3.0
+
+
+def proofs_of(turn: Turn) -> tuple[Proofs, str]:
+    """Where proofs are kept, and what this machine is called there."""
+    ssh = turn.shell_channel.endpoint
+    return Proofs(turn.occasion.home or state_folder()), f"{ssh.user or ''} at {ssh.place}"
+
+
+async def perform(action: Ui, turn: Turn, *, proving: bool = False) -> None:
+    value = action.value or ""
+    if action.secret is not None:
+        value = await reveal(turn, action.secret, action.folder)
+    check_expressible(value)
+
+    async def resolve(survey: Survey) -> Effect:
+        if not proving:
+            _require_proof(turn, survey.backend, action.op)
+        node = await survey.the_element(traits(action.window), traits(action.element))
+        if action.secret is None:
+            refuse_secret(node)
+        survey.check_interactable(node, out_of_view=action.op == "scroll_into_view")
+        effect = ui_effects.effect_of(action, survey.backend, node, value)
+        await effect.prepare(survey)
+        return effect
+
+    while True:
+        effect = await patiently(turn, resolve)
+        note_exceptions(turn, [effect.node])
+        if effect.node.secret:
+            turn.note("a secret field, filled from a secret reference")
+        if (answer := await _act(turn, effect)) != "stale":
+            break
+        if turn.remaining <= 0:
+            message = f"{effect.node.called()} went or changed before it could be used"
+            raise FleetError(Code.NOT_FOUND, message, "Nothing was done. Look at the window.")
+        await turn.pause(POLL_SECONDS)
+    if answer == "unsupported":
+        raise FleetError(
+            Code.NOT_INTERACTABLE,
+            f"{effect.node.called()} does not support {action.op}",
+            "Name the control itself, by its `role` if need be.",
+        )
+    turn.data["element"] = effect.node.describe(None)
+    if not (action.op == "invoke" and action.expect and answer == "done"):
+        await _verify(action, turn, effect, answer)
+
+
+def _require_proof(turn: Turn, backend: Backend, op: str) -> None:
+    if op not in backend.needs_proof or turn.host.ui_unproven:
+        return
+    proofs, machine = proofs_of(turn)
+    if op not in proofs.proven(machine, backend.content_hash):
+        raise FleetError(
+            Code.BACKEND_CAPABILITY_UNVERIFIED,
+            f"{op} through {backend.name} has not been proven on this machine",
+            f"Run `fleet doctor --ui {turn.host.name}`, or set `ui_unproven: true` on the host.",
+        )
+
+
+async def _act(turn: Turn, effect: Effect) -> Answer:
+    if effect.change is None:
+        return "done"
+    await turn.commit()
+    before = turn.sent, turn.in_doubt
+    answer = await effect.backend.change(effect.node, effect.change, turn.sending)
+    if answer in ("stale", "unsupported"):
+        turn.sent, turn.in_doubt = before
+    elif answer != "silent":
+        turn.in_doubt = False
+    return answer
+
+
+async def _verify(action: Ui, turn: Turn, effect: Effect, answer: Answer) -> None:
+    prompt = answer == "refused" or (answer == "done" and action.op != "invoke")
+    give_up = min(turn.deadline, anyio.current_time() + _READ_BACK_SECONDS)
+    give_up = give_up if prompt else turn.deadline
+    while True:
+        try:
+            verdict = await effect.judge(await Survey.of(effect.backend))
+        except FleetError as error:
+            if not is_passing(error):
+                raise
+            verdict, effect.why_not = "unseen", error.message
+        if verdict == "seen" or (verdict == "unreadable" and answer == "done"):
+            break
+        if anyio.current_time() >= give_up:
+            raise _failure(action.op, effect, answer)
+        await turn.sleep(POLL_SECONDS)
+    turn.in_doubt, turn.verified = False, verdict == "seen"
+    if not turn.verified:
+        turn.warn(["the field hides what it holds, so the secret could not be read back"])
+
+
+def _failure(op: str, effect: Effect, answer: Answer) -> FleetError:
+    if answer == "silent":
+        return FleetError(Code.OUTCOME_UNKNOWN, f"{op} was sent, but the program did not answer")
+    said = "refused" if answer == "refused" else "reported success for"
+    return FleetError(Code.NOT_VERIFIED, f"the program {said} {op}, and {effect.why_not}")

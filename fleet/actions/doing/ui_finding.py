@@ -1,0 +1,74 @@
+"""Reading a desktop's tree for a turn, and waiting for something to be in it."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable, Iterable
+from typing import TypeVar
+
+import anyio
+
+from fleet.actions.doing.watching import handled_interruption
+from fleet.actions.ui_targets import Element, Window
+from fleet.errors import Code, FleetError
+from fleet.inventory.host import Capability
+from fleet.limb.turn import Turn
+from fleet.ui.backend import Backend, backend_for
+from fleet.ui.matching import Traits
+from fleet.ui.survey import Survey
+from fleet.ui.tree import Node
+
+_T = TypeVar("_T")
+
+POLL_SECONDS = 0.2
+NOT_YET = (Code.NOT_FOUND, Code.NOT_INTERACTABLE, Code.TIMEOUT)
+"""What may well be otherwise in a moment. `TIMEOUT` is a program that is busy."""
+
+
+def traits(target: Window | Element | None) -> Traits:
+    return target.traits if target else {}
+
+
+async def backend_of(turn: Turn) -> Backend:
+    turn.require([Capability.UI])
+    shell = await turn.shell()
+    began = anyio.current_time()
+    # Starting is part of connecting, but waiting for a session that never comes is not.
+    with turn.unhurried(counted=True):
+        backend = await backend_for(shell, turn.host)
+    turn.allow_more(anyio.current_time() - began)
+    return backend
+
+
+async def survey_of(turn: Turn) -> Survey:
+    return await Survey.of(await backend_of(turn))
+
+
+def is_passing(error: FleetError) -> bool:
+    return error.code in NOT_YET and "stage" not in error.data
+
+
+async def patiently(turn: Turn, find: Callable[[Survey], Awaitable[_T]]) -> _T:
+    """Read the desktop afresh until `find` succeeds. At the deadline, its last error stands."""
+    while True:
+        try:
+            survey = await survey_of(turn)
+            found = await find(survey)
+        except FleetError as error:
+            if not is_passing(error) or turn.remaining <= 0:
+                raise
+        else:
+            if silent := ", ".join(survey.listing.silent.values()):
+                warn_once(turn, f"no answer came from {silent}, whose windows were left out")
+            return found
+        if not await handled_interruption(turn):
+            await turn.sleep(min(POLL_SECONDS, turn.remaining))
+
+
+def warn_once(turn: Turn, warning: str) -> None:
+    if warning not in turn.data.get("warnings", ()):
+        turn.warn([warning])
+
+
+def note_exceptions(turn: Turn, nodes: Iterable[Node]) -> None:
+    for exception in {node.exception for node in nodes if node.exception}:
+        turn.note(f"exception to the secret check: {exception}")

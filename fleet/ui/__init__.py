@@ -1,0 +1,1 @@
+"""Finding things in a desktop's accessibility tree, over SSH: AT-SPI and UI Automation."""

@@ -1,0 +1,174 @@
+"""The AT-SPI back end."""
+
+from __future__ import annotations
+
+import hashlib
+import weakref
+from collections.abc import Callable, Sequence
+from contextlib import AbstractAsyncContextManager
+from functools import cache
+from importlib.resources import files
+from typing import TYPE_CHECKING, Any, Self
+
+from fleet.errors import Code, FleetError
+from fleet.ui.atspi import objects, requests, scratch, session, walk
+from fleet.ui.atspi.bus import SILENCE, Bus, Call, Failure, ask_daemon
+from fleet.ui.atspi.objects import ask, get, method, refs, typed
+from fleet.ui.atspi.session import Process, Session, display_number
+from fleet.ui.backend import Answer, Change
+from fleet.ui.tree import FIELDS, MOST_CHILDREN, Listing, Node, Window
+
+if TYPE_CHECKING:
+    from fleet.transport.ssh import Shell
+
+# With these the bus or the toolkit says that the call reached no element.
+_UNDELIVERED = ("UnknownObject", "ServiceUnknown", "NameHasNoOwner")
+_NUMERIC = ("spin button", "slider", "progress bar")
+
+
+class Atspi:
+    name = "atspi"
+    needs_proof = frozenset({"scroll", "scroll_into_view"})
+
+    def __init__(self, shell: Shell, bus: Bus, found: Session, display: str | None) -> None:
+        # The shell keeps this, and must not be kept by it.
+        self._shell: Shell = weakref.proxy(shell)
+        self._bus = bus
+        self._session = found
+        self._display = display
+        self._programs: dict[str, tuple[int, Process]] = {}
+
+    @classmethod
+    async def start(cls, shell: Shell, display: str | None) -> Self:
+        return cls(shell, *await session.connect(shell, display), display)
+
+    @property
+    def content_hash(self) -> str:
+        return _content_hash()
+
+    @property
+    def closed(self) -> bool:
+        return self._bus.closed
+
+    async def windows(self) -> Listing:
+        listed = await self._bus.call(method(objects.REGISTRY, "Accessible.GetChildren"))
+        if isinstance(listed, Failure):
+            self._bus.close()
+            raise FleetError(Code.NOT_FOUND, f"the accessibility registry fails: {listed.name}")
+        programs = await self._identify([each for each in refs(listed) if each])
+        found = await self._ask_each(list(programs), method, "Accessible.GetChildren")
+        titles = await self._ask_each(list(programs), get, "Accessible.Name")
+        listing = Listing([])
+        for (root, (pid, process)), children, title in zip(
+            programs.items(), found, titles, strict=True
+        ):
+            names = tuple(filter(None, (*process.names, typed(title, "")))) or (f"pid {pid}",)
+            own = [each for each in dict.fromkeys(refs(children)) if each][:MOST_CHILDREN]
+            read = await self._bus.call_all(
+                [
+                    call
+                    for ref in own
+                    for call in (get(ref, "Accessible.Name"), method(ref, "Accessible.GetState"))
+                ]
+            )
+            if SILENCE in (children, *read):
+                listing.silent[root] = names[0]
+                continue
+            told = zip(own, read[::2], map(objects.states, read[1::2]), strict=True)
+            shown = [each for each in told if each[2] & {"visible", "iconified"}]
+            dialogs = [ref for ref, _, states in shown if "modal" in states]
+            for ref, name, states in shown:
+                minimised = "iconified" in states or "showing" not in states
+                # Of several dialogs, the one opened last has the say.
+                blocked = bool(dialogs) and ref != dialogs[-1]
+                window = Window(ref, typed(name, ""), root, names, pid, minimised, blocked)
+                listing.windows.append(window)
+        return listing
+
+    async def walk(self, window: Window) -> Node | None:
+        return await walk.walk(self._bus, window)
+
+    async def values(self, nodes: Sequence[Node]) -> list[str | None]:
+        asked = [node for node in nodes if node.role in FIELDS or node.role in _NUMERIC]
+        questions = [[_value_call(node)] for node in asked]
+        answers = await ask(self._bus, asked[0].window, questions) if asked else []
+        held = {node: _as_text(answer) for node, [answer] in zip(asked, answers, strict=True)}
+        return [held.get(node) for node in nodes]
+
+    async def position(self, node: Node, axis: str) -> float | None:
+        if (found := await requests.scroll_range(self._bus, node, axis)) is None:
+            return None
+        _, least, greatest, present = found
+        return (present - least) / (greatest - least) * 100
+
+    async def change(self, node: Node, change: Change, sending: Callable[[], None]) -> Answer:
+        call = await requests.request_for(self._bus, node, change)
+        if not await self._is_as_read(node):
+            return "stale"
+        if call is None:
+            return "unsupported"
+        answer = await self._bus.call(call, sending)
+        if answer == SILENCE:
+            return "silent"
+        if isinstance(answer, Failure) and answer.name in _UNDELIVERED:
+            return "stale"
+        return "done" if answer else "refused"
+
+    def scratch(self, title: str) -> AbstractAsyncContextManager[None]:
+        return scratch.scratch(self._shell, self._session, title)
+
+    async def _is_as_read(self, node: Node) -> bool:
+        questions = [
+            get(node.ref, "Accessible.Name"),
+            method(node.ref, "Accessible.GetRole"),
+            method(node.ref, "Accessible.GetState"),
+        ]
+        [[name, role, state]] = await ask(self._bus, node.window, [questions])
+        now = walk.states_of(state) | ({"password"} if role == objects.PASSWORD_TEXT else set())
+        return (
+            (name == node.name or bool(node.secret and not node.name))
+            and not (now ^ node.states) & {"enabled", "hidden", "password", "checked"}
+            and ("showing" in now or "showing" not in node.states)
+        )
+
+    async def _ask_each(
+        self, roots: list[str], question: Callable[[str, str], Call], name: str
+    ) -> list[Any]:
+        return await self._bus.call_all([question(root, name) for root in roots])
+
+    async def _identify(self, roots: list[str]) -> dict[str, tuple[int, Process]]:
+        """Each program's process, as the kernel has it. One bus may serve several displays."""
+        known = {root: self._programs[root] for root in roots if root in self._programs}
+        if new := [root for root in roots if root not in known]:
+            calls = [ask_daemon("GetConnectionUnixProcessID", root.split()[0]) for root in new]
+            pids = [typed(each, 0) for each in await self._bus.call_all(calls)]
+            processes = await session.processes(self._shell, pids)
+            for root, pid in zip(new, pids, strict=True):
+                known[root] = pid, processes.get(pid, Process())
+        self._programs = known
+        ours = display_number(self._display or "")
+        return {
+            root: (pid, process)
+            for root, (pid, process) in known.items()
+            if not ours or display_number(process.display) in ("", ours)
+        }
+
+
+def _value_call(node: Node) -> Call:
+    if node.role in _NUMERIC:
+        return get(node.ref, "Value.CurrentValue")
+    if node.role == "combo box":
+        return get(node.ref, "Accessible.Name")
+    return method(node.ref, "Text.GetText", "ii", 0, -1)
+
+
+def _as_text(answer: Any) -> str | None:
+    if isinstance(answer, float):
+        return f"{answer:.15g}"
+    return answer if isinstance(answer, str) else None
+
+
+@cache
+def _content_hash() -> str:
+    """There is no script on Linux, so a proof is about the code that makes the requests."""
+    return hashlib.sha256(files(__package__).joinpath("requests.py").read_bytes()).hexdigest()

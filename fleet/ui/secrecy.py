@@ -1,0 +1,121 @@
+"""The one secret check. Every tree passes through `mark` before anything else sees it."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from dataclasses import dataclass
+
+from fleet.errors import Code, FleetError
+from fleet.ui.tree import FIELDS, TEXTS, Node, folded, program_name
+
+FLAG = "its password flag"
+_NAME = "its name"
+
+# Matched against whole words. German joins words, so its two plain ones count inside others.
+_WORDS = re.compile(
+    r"""\b(
+        \w*pass\ ?(word|phrase|code)s? | passwd | pwd? | pins? | pin(code|nummer) | puk
+        | (access|auth|api)?tokens? | secrets? | credentials? | [th]?otp | cvv | cvc
+        | (api|private|access|recovery)\ ?keys?
+        | (security|access|recovery|verification|one\ time|2\ fa|mfa)\ codes?
+        | \w*(pass|kenn)\ ?w(o|ö|oe)rt\w* | geheim(nis|nisse|zahl|nummer|code|wort)
+        | (zugangs|zugriffs|sicherheits|einmal|bestätigungs|wiederherstellungs)
+          (code|token|schlüssel)
+        | (zugangs|anmelde)daten | (api|privater|geheimer)\ schlüssel
+    )\b""",
+    re.VERBOSE,
+)
+_WORD_BREAK = re.compile(
+    r"[\W_]+|(?<=[a-zäöüß])(?=[A-ZÄÖÜ])|(?<=[A-Z])(?=[A-Z][a-z]{2})|(?<=\d)(?=\D)|(?<=\D)(?=\d)"
+)
+_CLASSES = re.compile("password|passwd|secure(text|entry|edit)", re.IGNORECASE)
+_PROCESSES = re.compile(
+    r"""keepass.* | 1password.* | bitwarden.* | lastpass.* | dashlane.* | enpass | nordpass
+    | keeper(password.*)? | roboform | proton.?pass | pwsafe | passwordsafe | qtpass | seahorse | secrets
+    | kwallet.* | gcr-prompter | pinentry.* | .*askpass.* | .*polkit.* | .*policykit.*
+    | .*-greeter | .*screensaver.* | kscreenlocker.* | logonui | winlogon | lockapp | consent
+    | credentialuibroker | credwiz""",
+    re.VERBOSE,
+)
+
+
+@dataclass(frozen=True, slots=True)
+class KnownFalseFlag:
+    """An element that reports itself as a password and is none."""
+
+    title: str
+    process: str
+    class_name: str
+    names: tuple[str, ...]
+
+    def covers(self, node: Node) -> bool:
+        return (
+            node.window.runs(self.process)
+            and node.class_name == self.class_name
+            and folded(node.name) in map(folded, self.names)
+        )
+
+
+EXCEPTIONS = (
+    KnownFalseFlag(
+        "explorer-address-bar", "explorer.exe", "TextBox", ("Address Bar", "Adressleiste")
+    ),
+)
+
+
+def says_secret(text: str) -> bool:
+    """Whether it has a word for a secret: "PIN" and "txtUserPin" do, and "Shipping" does not."""
+    text = unicodedata.normalize("NFKC", text[:1000])
+    # A mnemonic's mark or a soft hyphen may stand inside a word.
+    for spelling in (text, re.sub("[_&\u00ad]", "", text)):
+        words = [each for each in _WORD_BREAK.split(spelling) if each]
+        if "TAN" in words or _WORDS.search(" ".join(words).casefold()):
+            return True
+    return False
+
+
+def mark(root: Node) -> None:
+    """Say of each element why it is a secret, and blank the names that would give one away."""
+    guarded = any(_PROCESSES.fullmatch(program_name(each)) for each in root.window.names)
+    for node in (root, *root.descendants()):
+        signals = _signals(node, guarded)
+        if signals == (FLAG,):
+            node.exception = next((each.title for each in EXCEPTIONS if each.covers(node)), "")
+        node.secret = () if node.exception else signals
+        named_by_content = node.role in TEXTS or node.role == "combo box"
+        if named_by_content and set(node.secret) - {_NAME}:
+            node.name = ""
+        if guarded:
+            node.label = ""
+        if node.secret and node.role in FIELDS:
+            _mark_holders(node)
+
+
+def refuse_secret(node: Node) -> None:
+    if node.secret:
+        raise FleetError(
+            Code.SECRET_BLOCKED,
+            f"{node.called()} is taken for a secret because of {' and '.join(node.secret)}",
+        )
+
+
+def _mark_holders(field: Node) -> None:
+    """A combo box or a cell gives out the text of the entry in it."""
+    for node in field.ancestors():
+        if node.role in ("combo box", "cell") and not node.secret:
+            node.secret, node.name = ("the field that it holds",), ""
+
+
+def _signals(node: Node, guarded: bool) -> tuple[str, ...]:
+    holders = (each for each in node.ancestors() if each.role in FIELDS or each.role in TEXTS)
+    found = {
+        FLAG: "password" in node.states,
+        _NAME: says_secret(node.name),
+        "its label": says_secret(node.label) or says_secret(node.placeholder),
+        "its id": says_secret(node.own_id),
+        "its class": bool(_CLASSES.search(node.class_name)),
+        "its program": guarded,
+        "the field that it is part of": any(each.secret for each in holders),
+    }
+    return tuple(signal for signal, present in found.items() if present)
