@@ -39,6 +39,12 @@ class OpenLimb:
     """The screen as the agent knows it from pictures alone, without the echo of its typing."""
     crop_scale: float | None = None
     """The scale of the last picture, if that was of a part of the screen."""
+    answer: str = ""
+    """What the terminal showed when it was last sent to, less the echo."""
+
+    def forget_screen(self) -> None:
+        self.grip.start_afresh()
+        self.shown = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -106,6 +112,16 @@ class Agent:
                 yield
             finally:
                 self._calls.pop(scope).set()
+
+    @contextmanager
+    def releasing_if_cancelled(self, names: Sequence[str]) -> Iterator[None]:
+        """A client that gave up in the middle of acting may never come back to let go."""
+        try:
+            yield
+        except anyio.get_cancelled_exc_class():
+            for name in self.limbs.keys() & names:
+                self.limbs[name].grip.release_lease()
+            raise
 
     def new_id(self, kind: str) -> str:
         """Never given twice, so that a stale one cannot mean other machines."""
@@ -183,13 +199,7 @@ class Agent:
             if error := self.obstacle(name, acting=action.changes_machine):
                 results[name] = refused(error)
         if hosts := [self.host(name) for name in names if name not in results]:
-            grips = [self.limbs[host.name].grip for host in hosts]
-            try:
-                run = await (view or self.fleet).perform(hosts, action, _label(names), on_ok=on_ok)
-            except anyio.get_cancelled_exc_class():
-                for grip in grips if action.changes_machine else ():
-                    grip.release_lease()
-                raise
+            run = await (view or self.fleet).perform(hosts, action, _label(names), on_ok=on_ok)
             results |= run.hosts
         return {name: results[name] for name in names}
 

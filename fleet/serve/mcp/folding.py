@@ -50,7 +50,8 @@ def _folded_rows(rows: Any) -> Any:
     for row in rows:
         outcome = _lasting({key: value for key, value in row.items() if key not in _OWN})
         alike.setdefault(json.dumps(outcome), (outcome, []))[1].append(_name_of(row))
-    entries, room, left_out = [], _MOST_CHARACTERS, dict[Any, list[str]]()
+    entries: list[dict[str, Any]] = []
+    room, left_out = _MOST_CHARACTERS, dict[Any, list[str]]()
     # Failures first: if anything is to be left out, it must not be those.
     for text, (outcome, names) in sorted(alike.items(), key=lambda e: not e[1][0].get("error")):
         if entries and len(text) > room:

@@ -128,8 +128,7 @@ async def show_looks(
                 limb.crop_scale = framing.scale if area.x or area.y else None
             else:
                 # Input planned on the new pictures must not pass here by matching an old one.
-                limb.grip.start_afresh()
-                limb.shown = None
+                limb.forget_screen()
         if shown:
             about["shown"] = look.shown
             about["regions"] = _listed(look.regions)

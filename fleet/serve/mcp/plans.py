@@ -46,7 +46,8 @@ def _refuse_privileges(playbook: Playbook) -> None:
     for step in playbook.every_step():
         body = step.fields.get(step.verb)
         settings = {**step.fields, **(body if isinstance(body, dict) else {})}
-        if "secret" in settings:
+        # `ui` also takes a secret as its value.
+        if "secret" in settings or isinstance(settings.get("value"), dict):
             refusal = "an agent cannot use a secret"
         elif settings.get("fence", True) is not True:
             refusal = "an agent cannot turn off the fence"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
@@ -18,6 +19,9 @@ from fleet.redact import scrub
 DEFAULT_ALLOW = frozenset(
     {Capability.LOOK, Capability.LOGON, Capability.INPUT, Capability.UI, Capability.CLIPBOARD_WRITE}
 )
+
+# Some clients start their servers in `/` or the home folder, and /proc has the environment.
+_ALWAYS_KEPT = ("~/.ssh", ".env", ".envrc", ".git", "/proc", "/dev")
 
 _SECRET_NAME = re.compile(
     r"passw|passphrase|passcode|pwd|kennwort|secret|token|credential|apikey"
@@ -38,7 +42,7 @@ class AgentPolicy(BaseModel):
 
     def paths(self, inventory: Inventory, home: Path) -> Paths:
         """The working folder, less the state folder and whatever holds or yields a credential."""
-        kept = {home, Path("~/.ssh"), *self.forbidden}
+        kept = {home, *map(Path, _ALWAYS_KEPT), *self.forbidden}
         kept.update(
             source.parent / name
             for source in self.forbidden
@@ -49,7 +53,7 @@ class AgentPolicy(BaseModel):
         for reference in secret_references(inventory):
             kept.update(_files_behind(reference))
         workdir = self.workdir.resolve()
-        forbidden = frozenset((workdir / each.expanduser()).resolve() for each in kept)
+        forbidden = frozenset(_located(workdir, each) for each in kept)
         return Paths(workdir, confined=True, forbidden=forbidden)
 
     def visible(self, inventory: Inventory) -> Inventory:
@@ -93,8 +97,13 @@ def _files_behind(reference: SecretRef) -> Iterator[Path]:
     elif reference.source == "command":
         # Its script, and any file that it is given.
         for word in re.findall(r"""[^\s"'<>|;=\0]{1,255}""", reference.value):
-            if (file := (reference.folder or Path()) / word).is_file():
+            file = _located(reference.folder or Path(), word)
+            if os.path.isfile(file):  # noqa: PTH113 (Path's may raise.)
                 yield file
+
+
+def _located(start: Path, path: str | Path) -> Path:
+    return Path(os.path.realpath(start / os.path.expanduser(path)))  # noqa: PTH111 (Path's may raise.)
 
 
 def _harmless(value: Any) -> Any:

@@ -22,6 +22,7 @@ from fleet.serve.mcp.reply import Reply, of_one, row_of
 
 Row = dict[str, Any]
 
+_UNTOLD = ("title", "minimum", "exclusiveMinimum", "maximum", "additionalProperties")
 _INTEGER = {"type": "integer"}
 _BOX = {"type": "object", "properties": dict.fromkeys("xywh", _INTEGER), "required": list("xywh")}
 Box = Annotated[Region, WithJsonSchema(_BOX)]
@@ -35,7 +36,7 @@ class Tool(Declared):
     model_config = ConfigDict(alias_generator=to_camel)
 
     tool: ClassVar[str]
-    effect: ClassVar[Literal["reads", "connects", "changes"]]
+    effect: ClassVar[Literal["reads", "connects", "changes"]] = "changes"
     """On the machines: none, on a connection or a lease alone, or any."""
 
     @classmethod
@@ -67,15 +68,19 @@ class Tool(Declared):
 
 
 def _plain(schema: dict[str, Any]) -> dict[str, Any]:
-    """Without the titles and nulls that a model would pay for in every conversation."""
-    plain = {key: value for key, value in schema.items() if key != "title" and value is not None}
-    kinds = [each for each in plain.pop("anyOf", []) if each != {"type": "null"}]
+    """Without what a model would pay for in every conversation, and learn nothing from."""
+    plain = {
+        key: value
+        for key, value in schema.items()
+        if key not in _UNTOLD and not (key == "default" and not value)
+    }
+    kinds = [_plain(each) for each in plain.pop("anyOf", []) if each != {"type": "null"}]
     return {**(kinds[0] if len(kinds) == 1 else {"anyOf": kinds} if kinds else {}), **plain}
 
 
 class Targeted(Tool):
     limb_id: str | None = None
-    """The host's name. May be left out while only one limb is open."""
+    """The host's name. Optional while one limb is open."""
     group_id: str | None = None
     """With `member`, instead of limbId."""
     member: Member | None = None
@@ -136,6 +141,10 @@ class LimbTool(Targeted):
 
     async def call(self, agent: Agent) -> Reply:
         name = self.limb(agent)
+        with agent.releasing_if_cancelled([] if self.effect == "reads" else [name]):
+            return await self._act_and_look(agent, name)
+
+    async def _act_and_look(self, agent: Agent, name: str) -> Reply:
         (row,) = await self.on(agent, [name])
         reply = of_one(row, untrusted=self.relays)
         # After a refusal there is nothing new to see, or it is a person's to see.
@@ -153,7 +162,7 @@ class LimbTool(Targeted):
 
 class Looking(LimbTool):
     look: bool = False
-    """Return the screen once it has settled, which saves a dvv_screen."""
+    """Also return the settled screen."""
     look_scale: Scale = 0.5
     """That picture's scale."""
     look_region: Box | None = None
@@ -170,8 +179,6 @@ class Looking(LimbTool):
 
 
 class Acting(Looking):
-    effect = "changes"
-
     reason: str | None = None
     """Why, for the audit trail."""
     expect: TextOrObject | None = None

@@ -70,6 +70,7 @@ class Read(LimbTool):
     """The text on the screen. Only through dvv_group_run, and not a look."""
 
     tool = "dvv_group_run"
+    effect = "reads"
     relays = True
 
     region: Box | None = None
@@ -215,18 +216,32 @@ class Wait(Looking):
         if self.until == "exit" or (self.until in ("text", "idle") and not desktops):
             quiet = timeout if self.until == "exit" else quiet
             action = self.built(actions.Term, until=self.text, settle=quiet, timeout=timeout)
+            over = {name for name in names if self._is_over(agent, name)}
         else:
-            condition = {
+            conditions: dict[str, dict[str, Any]] = {
                 "text": {"text": self.text},
                 "text-gone": {"text_gone": self.text},
                 "idle": {"until": "screen-stable"},
-            }.get(self.until, {"until": self.until})
+            }
+            condition, over = conditions.get(self.until, {"until": self.until}), set()
             action = self.built(actions.Wait, **condition, settle=quiet, timeout=timeout)
-        results = await agent.perform(names, action)
-        return [self._row(name, result) for name, result in results.items()]
+        results = await agent.perform([name for name in names if name not in over], action)
+        return [self._row(name, results.get(name)) for name in names]
 
-    def _row(self, name: str, result: HostResult) -> Row:
-        row = row_of(name, result, self.tool)
+    def _is_over(self, agent: Agent, name: str) -> bool:
+        """dvv_term_send listens too, and may have heard what is now waited for."""
+        if (limb := agent.limbs.get(name)) is None:
+            return False
+        if self.until == "exit":
+            return any(
+                getattr(terminal, "exited", False) for terminal in limb.grip.terminal_cursors
+            )
+        return bool(self.text and self.text in limb.answer)
+
+    def _row(self, name: str, result: HostResult | None) -> Row:
+        row = row_of(name, result or HostResult(status=Status.OK), self.tool)
+        if result is None:
+            return {**row, "data": {"settled": True}}
         data, error = row["data"], result.error
         if error and error.code is Code.TIMEOUT and result.status is not Status.UNREACHABLE:
             data.update(settled=False, observed=error.message)

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Annotated, Any, Self
 
 from pydantic import Field, WithJsonSchema, model_validator
 
-from fleet.errors import Code, FleetError, bad_request, did_you_mean
+from fleet.errors import FleetError, bad_request, did_you_mean
 from fleet.inventory.host import Host
 from fleet.inventory.ranges import has_range
 from fleet.serve.mcp.agent import Agent, NamedLook
@@ -216,7 +217,6 @@ class GroupRun(Choosing):
     """
 
     tool = "dvv_group_run"
-    effect = "changes"
 
     group_id: str
     """From dvv_group_open."""
@@ -230,24 +230,28 @@ class GroupRun(Choosing):
         names, look = self.chosen(agent, self.group_id)
         if isinstance(tool, desktop.Screen):
             rows, looks, pictures = await self._screen(agent, names, tool.framing)
-            reply = of_many(rows, groupId=self.group_id)
-        else:
+            return replace(of_many(rows, groupId=self.group_id, looks=looks), pictures=pictures)
+        with agent.releasing_if_cancelled([] if tool.effect == "reads" else names):
             with fenced_against(agent, look):
                 rows = await tool.on(agent, names)
             reply = of_many(rows, untrusted=tool.relays, groupId=self.group_id)
-            if not tool.framing:
-                return reply
-            taken = {row["limbId"] for row in rows if row["status"] == "yielded"}
-            names = [name for name in names if name not in taken]
-            try:
-                seen, looks, pictures = await self._screen(agent, names, tool.framing)
-            except FleetError as error:  # What was done must be told all the same.
-                reply.document["lookError"] = explained(error, self.tool)
-                return reply
-            if unseen := [row for row in seen if row["error"]]:
-                reply.document["lookErrors"] = unseen
-        reply.document["looks"], reply.pictures = looks, pictures
+            if tool.framing:
+                # What a person does after taking over is theirs.
+                names = [row["limbId"] for row in rows if row["status"] != "yielded"]
+                await self._add_looks(reply, agent, names, tool.framing)
         return reply
+
+    async def _add_looks(
+        self, reply: Reply, agent: Agent, names: list[str], framing: Framing
+    ) -> None:
+        try:
+            rows, looks, reply.pictures = await self._screen(agent, names, framing)
+        except FleetError as error:  # What was done must be told all the same.
+            reply.document["lookError"] = explained(error, self.tool)
+            return
+        reply.document["looks"] = looks
+        if unseen := [row for row in rows if row["error"]]:
+            reply.document["lookErrors"] = unseen
 
     def _tool(self) -> LimbTool | desktop.Screen:
         if (kind := _ACTIONS.get(self.action.removeprefix("dvv_"))) is None:
@@ -263,9 +267,7 @@ class GroupRun(Choosing):
                 "Choose members with `lookId` or `members`, and call dvv_group_run again.",
             )
         if tool.framing and tool.framing.damage_only:
-            raise FleetError(
-                Code.BAD_REQUEST, "damage-crop is for one limb.", "Use `region`, or dvv_screen."
-            )
+            raise bad_request("damage-crop is for one limb.", "Use `region`, or dvv_screen.")
         return tool
 
     async def _screen(
@@ -275,4 +277,6 @@ class GroupRun(Choosing):
         if self.look_id is None and self.members is None:
             agent.looks.clear()
         looks, pictures = await show_looks(agent, frames, framing)
+        for name in (agent.limbs.keys() & names) - frames.keys():
+            agent.limbs[name].forget_screen()
         return [row_of(name, each, self.tool) for name, each in results.items()], looks, pictures

@@ -32,7 +32,6 @@ class Plan(Targeted, Choosing):
     """
 
     tool = "dvv_plan"
-    effect = "changes"
 
     steps: Annotated[list[dict[str, Any] | str], Field(min_length=1)] | None = None
     """Each has one of click, type, key, wait, read, ui, clipboard, run, files, term, assert."""

@@ -56,7 +56,13 @@ class TermSend(Acting):
 
     async def on(self, agent: Agent, names: Sequence[str]) -> list[Row]:
         action = self.built(actions.Term, send=self.text, send_hex=self.bytes_hex, until=self.until)
-        return await self.perform(agent, names, action)
+        rows = await self.perform(agent, names, action)
+        for row in rows:
+            if limb := agent.limbs.get(row["limbId"]):
+                limb.answer = row["data"].get("text", "")
+                for line in (self.text or "").splitlines():
+                    limb.answer = limb.answer.replace(line, "")
+        return rows
 
 
 class TermRead(LimbTool):
