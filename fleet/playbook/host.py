@@ -82,7 +82,9 @@ class _HostPlay:
             grip.limb.desktop.screen.pointer = self._earlier.pointer
         leased = any(map(_may_change_machine, playbook.every_step()))
         if leased:
-            await grip.need_lease(0.0 if grip.caller.agent else _LEASE_PATIENCE)
+            await grip.need_lease(
+                0.0 if grip.caller.agent else self._plan.timeout or _LEASE_PATIENCE
+            )
         try:
             failure = await self._main(rehearsed)
             failure = await self._handlers(failure)
