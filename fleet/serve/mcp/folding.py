@@ -49,6 +49,8 @@ def _folded_rows(rows: Any) -> Any:
     alike: dict[str, tuple[dict[str, Any], list[str]]] = {}
     for row in rows:
         outcome = _lasting({key: value for key, value in row.items() if key not in _OWN})
+        if outcome.get("error"):  # Just where the fence tripped seldom matches, or matters.
+            outcome.get("data", {}).pop("changed", None)
         alike.setdefault(json.dumps(outcome), (outcome, []))[1].append(_name_of(row))
     entries: list[dict[str, Any]] = []
     room, left_out = _MOST_CHARACTERS, dict[Any, list[str]]()

@@ -43,6 +43,7 @@ def read_plan(steps: Sequence[Any] | None, playbook: str | None, paths: Paths) -
 
 def _refuse_privileges(playbook: Playbook) -> None:
     """Each action refuses these too, but only once the steps before it have been taken."""
+    hint = "Call dvv_plan again without it."
     for step in playbook.every_step():
         body = step.fields.get(step.verb)
         settings = {**step.fields, **(body if isinstance(body, dict) else {})}
@@ -53,8 +54,12 @@ def _refuse_privileges(playbook: Playbook) -> None:
             refusal = "an agent cannot turn off the fence"
         else:
             continue
-        hint = "Call dvv_plan again without it."
         raise FleetError(Code.POLICY_DENIED, f"{step.place}: {refusal}", hint)
+    # An interrupt that is seen counts as a look, and what is not there is seen on any screen.
+    for interrupt in playbook.interrupts:
+        if any(leaf.text_gone or leaf.image_gone for leaf in interrupt.seen.leaves()):
+            refusal = "an agent's interrupt must be `seen` by something that is there"
+            raise FleetError(Code.POLICY_DENIED, f"{interrupt.place}: {refusal}", hint)
 
 
 class RunningPlan:

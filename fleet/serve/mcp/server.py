@@ -13,6 +13,7 @@ import anyio
 from mcp import types
 from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
+from starlette.requests import Request
 
 from fleet.actions.doing.step import internal_error
 from fleet.errors import Code, FleetError, bad_request, did_you_mean
@@ -48,11 +49,13 @@ def build_server(agent_for: Callable[[Context], Agent]) -> Server[Any]:
         agent, name = agent_for(context), params.name
         reply = None
         with agent.calling():
-            async with anyio.create_task_group() as reporting:
-                reporting.start_soon(_report_progress, context, agent, name)
+            async with anyio.create_task_group() as call:
+                call.start_soon(_report_progress, context, agent, name)
+                if isinstance(context.request, Request):
+                    call.start_soon(_cancel_on_disconnect, context.request, call.cancel_scope)
                 reply = await _answer(agent, name, params.arguments or {})
-                reporting.cancel_scope.cancel()
-        stopped = "the server let go of this caller while the call was under way"
+                call.cancel_scope.cancel()
+        stopped = "the call was cut short, as its connection or the server ended"
         return (reply or _refusal(FleetError(Code.OUTCOME_UNKNOWN, stopped), name)).to_result()
 
     return Server(
@@ -86,6 +89,13 @@ async def _answer(agent: Agent, name: str, arguments: dict[str, Any]) -> Reply:
 
 def _refusal(error: FleetError, tool: str) -> Reply:
     return Reply(explained(error, tool), is_error=True)
+
+
+async def _cancel_on_disconnect(request: Request, call: anyio.CancelScope) -> None:
+    """In an HTTP session the SDK lets a call run on, and it would drive a machine for nobody."""
+    while (await request.receive())["type"] != "http.disconnect":
+        pass
+    call.cancel()
 
 
 async def _report_progress(context: Context, agent: Agent, tool: str) -> None:

@@ -6,8 +6,10 @@ import pytest
 
 from fleet.actions.doing import pointing
 from fleet.inventory.host import EVERYTHING
+from fleet.lab.inventory import write_inventory
 from fleet.screen.tiles import from_rgb
 from tests.serve.mcp.calls import Answer, at, in_process, inventory_of, presses
+from tests.support.accessible import AccessibleDesktop, printed
 from tests.support.waiting import eventually
 
 
@@ -158,3 +160,33 @@ async def test_commands_the_terminal_and_files(sshds, tmp_path):
             assert await dvv.code("files", action="get", path=str(remote), to=kept) == (
                 "POLICY_DENIED"
             )
+
+
+async def test_a_fetched_folder_cannot_replace_the_inventory(sshds, tmp_path):
+    sshd = sshds()
+    for start in (tmp_path, sshd.folder):
+        (start / "conf").mkdir()
+    (sshd.folder / "conf/inventory.yaml").write_text("hosts: {}")
+    inventory = inventory_of(tmp_path / "conf", box=sshd)
+    async with in_process(inventory, allow=EVERYTHING, workdir=tmp_path) as dvv:
+        await dvv.open(hostId="box")
+        fetching = {"action": "get", "path": str(sshd.folder / "conf"), "to": "."}
+        assert await dvv.code("files", **fetching) == "POLICY_DENIED"
+    assert "box" in inventory.read_text()
+
+
+async def test_a_real_form_is_filled_by_its_accessibility_tree(desktops, sshds, tmp_path):
+    desk = AccessibleDesktop(desktops("tigervnc", program=None))
+    form, window = desk.show("gtk"), {"window": "Asset register"}
+    inventory = write_inventory(tmp_path / "inventory.yaml", {"desk": desk.host(sshds())})
+    async with in_process(inventory) as dvv:
+        await dvv.open(hostId="desk")
+        owner = {**window, "element": {"label": "Owner"}}
+        assert (await dvv.ui(op="set_value", **owner, value="Ann"))["verified"]
+        read = await dvv.ui(op="get_value", **owner)
+        assert read["value"] == "Ann"
+        assert "untrusted" in read
+        unlock = {**window, "element": {"label": "Unlock"}}
+        assert await dvv.code("ui", op="set_value", **unlock, value="x") == "SECRET_BLOCKED"
+        assert (await dvv.ui(op="invoke", **window, element="Save", look=True)).pictures
+    assert [(saved["Owner"], saved["Unlock"]) for saved in printed(form)] == [("Ann", "")]

@@ -100,7 +100,12 @@ async def test_a_plan_gets_no_secret_and_no_file_from_outside(
         {"screen": str(dvv.fleet.engine.home / "x.png")},
     ):
         assert await dvv.code("plan", steps=[first, step]) == "POLICY_DENIED", step
-    for playbook in (str(outside), "link.yaml", "items: {csv: inventory.yaml}\nsteps: [key: a]"):
+    for playbook in (
+        str(outside),
+        "link.yaml",
+        "items: {csv: inventory.yaml}\nsteps: [key: a]",
+        "interrupts: [{seen: {text_gone: zzz}, steps: [key: a]}]\nsteps: [wait: {text: zzz}]",
+    ):
         assert await dvv.code("plan", playbook=playbook) == "POLICY_DENIED", playbook
     for expression in ("env.PRIVATE", "lookup('env', 'PRIVATE')", "host.password"):
         refused = await dvv.refusal("plan", steps=[first, {"type": f"{{{{ {expression} }}}}"}])

@@ -6,11 +6,13 @@ import subprocess
 from pathlib import Path
 
 import anyio
+import httpx2
 import pytest
 
 from fleet import Fleet
 from tests.serve.mcp.calls import (
     FLEET,
+    TOKEN,
     at,
     command,
     http_client,
@@ -26,6 +28,25 @@ EXAMPLES = Path(__file__).parents[3] / "examples"
 # The `expect` keeps the call under way, however late the client gives up.
 DRAG = {"action": "drag", "x": 60, "y": 420, "toX": 130, "toY": 450}
 DRAG |= {"expect": "disconnected", "timeoutMs": 120_000}
+HELLO = {"protocolVersion": "2025-06-18", "capabilities": {}}
+HELLO |= {"clientInfo": {"name": "test", "version": "1"}}
+UP_TO_A_DRAG = [
+    {"jsonrpc": "2.0", "id": 0, "method": "initialize", "params": HELLO},
+    {"jsonrpc": "2.0", "method": "notifications/initialized"},
+    *(
+        {
+            "jsonrpc": "2.0",
+            "id": name,
+            "method": "tools/call",
+            "params": {"name": name, "arguments": arguments},
+        }
+        for name, arguments in (
+            ("dvv_open", {"hostId": "desk"}),
+            ("dvv_screen", {}),
+            ("dvv_click", DRAG),
+        )
+    ),
+]
 
 
 @pytest.mark.parametrize("connect", [over_stdio, over_http])
@@ -132,24 +153,30 @@ async def test_an_http_client_that_leaves_mid_drag_leaves_nothing_held(mode, des
         await left_free(inventory, desktop)
 
 
+async def test_a_dropped_connection_ends_a_drag_in_an_http_session(desktop, inventory):
+    headers = {"Authorization": f"Bearer {TOKEN}", "Accept": "application/json, text/event-stream"}
+    async with (
+        http_server(inventory) as url,
+        httpx2.AsyncClient(headers=headers, timeout=60, trust_env=False) as http,
+    ):
+        hello, *messages, drag = UP_TO_A_DRAG
+        answer = await http.post(url, json=hello)
+        http.headers["mcp-session-id"] = answer.headers["mcp-session-id"]
+        for message in messages:
+            await http.post(url, json=message)
+        async with http.stream("POST", url, json=drag):
+            await eventually(lambda: presses(desktop.form.events()))
+        await left_free(inventory, desktop)
+
+
 async def test_a_stdio_client_that_leaves_mid_drag_leaves_nothing_held(desktop, inventory):
     argv = [*FLEET, "mcp", "-i", str(inventory)]
     with subprocess.Popen(argv, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as server:
-
-        def send(method, **message):
-            line = json.dumps({"jsonrpc": "2.0", "method": method, **message})
-            server.stdin.write(line.encode() + b"\n")
+        for message in UP_TO_A_DRAG:
+            server.stdin.write(json.dumps(message).encode() + b"\n")
             server.stdin.flush()
-
-        client = {"capabilities": {}, "clientInfo": {"name": "test", "version": "1"}}
-        send("initialize", id=0, params={"protocolVersion": "2025-06-18", **client})
-        server.stdout.readline()
-        send("notifications/initialized")
-        send("tools/call", id=1, params={"name": "dvv_open", "arguments": {"hostId": "desk"}})
-        server.stdout.readline()
-        send("tools/call", id=2, params={"name": "dvv_screen"})
-        server.stdout.readline()
-        send("tools/call", id=3, params={"name": "dvv_click", "arguments": DRAG})
+            if "id" in message and message is not UP_TO_A_DRAG[-1]:
+                server.stdout.readline()
         await eventually(lambda: presses(desktop.form.events()))
         server.stdin.close()
         await left_free(inventory, desktop)
