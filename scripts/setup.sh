@@ -75,7 +75,10 @@ sync_environment() {
     find_uv
     say "Preparing the Python environment in $root/.venv."
     unset VIRTUAL_ENV
-    UV_PROJECT_ENVIRONMENT=$root/.venv "$uv" sync --quiet --locked --project "$root" "$@"
+    UV_PROJECT_ENVIRONMENT=$root/.venv "$uv" sync --quiet --locked --compile-bytecode \
+        --project "$root" "$@"
+    # Where Python may not write bytecode as it goes, every command would compile fleet afresh.
+    "$root/.venv/bin/python" -m compileall -q "$root/fleet"
     PATH=$root/.venv/bin:$PATH
 }
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cache
 from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
@@ -12,6 +13,7 @@ if TYPE_CHECKING:
     from fleet.screen import Frame, Rect
 
 
+@cache
 def field_docs(model: type[BaseModel]) -> dict[str, str]:
     """Each field's docstring. Read when asked for: pydantic would read them at every start."""
     import ast

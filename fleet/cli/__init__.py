@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import importlib
 import os
 import sys
@@ -89,6 +90,10 @@ def fleet() -> None:
 
 def main() -> None:
     """Exit status: 0 every host ok, 1 some host not ok, 2 bad input, 130 interrupted."""
+    # Loading libraries, and then hundreds of hosts, makes many objects and little garbage.
+    gc.set_threshold(50_000, 20, 20)
+    # numpy would start a spinning thread for each core, and fleet multiplies no matrices.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     for stream in (sys.stdout, sys.stderr):
         if reconfigure := getattr(stream, "reconfigure", None):
             reconfigure(errors="backslashreplace")
@@ -109,6 +114,7 @@ def main() -> None:
         else:
             _refuse(FleetError(Code.INTERNAL, f"{type(error).__name__}: {error}"))
             status = 1
+    gc.freeze()  # Spares the interpreter a last collection of all that is about to go.
     sys.exit(status if isinstance(status, int) else 0)
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any, get_origin
+from typing import Any, Literal, get_args, get_origin
 
 import click
 
@@ -69,32 +69,41 @@ def verb(name: str) -> click.Command | None:
     return command
 
 
+class _Setting(click.Option):
+    """An option whose help is its field's docstring, which is read only to be shown."""
+
+    def __init__(self, action: type[Action], names: list[str], **attributes: Any) -> None:
+        super().__init__(names, **attributes)
+        self._action = action
+
+    def get_help_record(self, ctx: click.Context) -> tuple[str, str] | None:
+        self.help = field_docs(self._action)[self.name or ""]
+        return super().get_help_record(ctx)
+
+
 def _spelt(action: type[Action], field: str) -> str:
     return (action.model_fields[field].alias or field).replace("_", "-")
 
 
 def _options(action: type[Action]) -> Iterator[click.Option]:
     own_first = sorted(action.model_fields.items(), key=lambda each: each[0] in Action.model_fields)
-    docs = field_docs(action)
     for name, field in own_first:
-        flag, text = f"--{_spelt(action, name)}", docs[name]
+        flag = f"--{_spelt(action, name)}"
         if name in _NOT_OPTIONS:
             continue
         if field.annotation is bool:
             both = f"{flag}/--no-{flag[2:]}" if field.default else flag
-            yield click.Option([both, name], is_flag=True, default=None, help=text)
+            yield _Setting(action, [both, name], is_flag=True, default=None)
             continue
         choices = _choices(field.annotation)
         plain = action.verb == "files" and name == "to"
         metavar = f"[{'|'.join(choices)}]" if choices else None if plain else _METAVARS.get(name)
-        yield click.Option([flag, name], metavar=metavar, multiple=name == "env", help=text)
+        yield _Setting(action, [flag, name], metavar=metavar, multiple=name == "env")
         if name == "expect":
             yield click.Option(["--expect-text"], help="Short for --expect '{text: ...}'.")
 
 
 def _choices(annotation: Any) -> list[str]:
-    from typing import Literal, get_args
-
     forms = [each for each in (annotation, *get_args(annotation)) if each is not type(None)]
     if get_origin(forms[0]) is Literal:
         return list(get_args(forms[0]))
