@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, model_validator
 
 from fleet import actions
+from fleet.actions.ui import Op
 from fleet.documents.fields import Text
 from fleet.errors import Code, bad_request
 from fleet.results import HostResult, Status
@@ -279,16 +280,19 @@ class Ui(Acting):
     tool = "dvv_ui"
     relays = True
 
-    op: str
-    """list_windows, inspect_window, find_element, get_properties, get_value, wait_for,
-    set_value, invoke, focus, scroll or scroll_into_view."""
+    op: Op
+    """The last five change the machine, and need a window."""
     window: TextOrObject | None = None
     """A title, or {title, process}."""
     element: TextOrObject | None = None
     """Any of {name, label, role, id, class}. It must be the only match."""
     value: Text | None = None
-    """For set_value."""
+    """For set_value or wait_for; for scroll, a position from 0 to 100."""
+    axis: Literal["vertical", "horizontal"] | None = None
+    """For scroll."""
+    limit: int | None = None
+    """The most elements to list. 300 by default."""
 
     async def on(self, agent: Agent, names: Sequence[str]) -> list[Row]:
-        fields = self.model_dump(include={"op", "window", "element", "value"})
-        return await self.perform(agent, names, self.built(actions.ACTIONS["ui"], **fields))
+        fields = self.model_dump(include={"op", "window", "element", "value", "axis", "limit"})
+        return await self.perform(agent, names, self.built(actions.Ui, **fields))
