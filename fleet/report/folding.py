@@ -34,6 +34,8 @@ def fold_names(names: Iterable[str]) -> str:
 
 def gist(host: str, error: Problem) -> tuple[Code, str]:
     """What is left of an error without the parts that differ from host to host."""
-    message = _ADDRESS.sub("", error.message).replace(host, "")
+    message = _ADDRESS.sub("", error.message)
+    if host in message:
+        message = re.sub(rf"(?<![^\W_]){re.escape(host)}(?![^\W_])", "", message)
     # An exit code tells causes apart. A count of pixels or seconds does not.
     return error.code, message if error.code is Code.COMMAND_FAILED else re.sub(r"\d+", "", message)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import hashlib
+import re
 from datetime import datetime
 from importlib.resources import files
 from typing import Any
@@ -72,12 +73,19 @@ def _environment() -> Environment:
         excerpt=excerpt,
         by_status=count_by_status,
         moment=_moment,
+        prose=_prose,
     )
     return environment
 
 
 def _as_text(value: Any) -> Any:
     return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+
+
+def _prose(text: str) -> Markup:
+    """Hints put commands between backticks."""
+    parts = enumerate(re.split("`([^`]+)`", printable(text)))
+    return Markup().join(Markup("<code>%s</code>") % part if at % 2 else part for at, part in parts)
 
 
 def _moment(unix: float) -> str:

@@ -12,7 +12,7 @@ from fleet.report.account import Account, Outcome, timestamp
 
 _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|\t")
 # Where the list separator is a semicolon, Excel starts a new cell at each, and at each line's end.
-_FORMULA_WITHIN = re.compile(r'(?<=[;\n])(?=[ "]{0,8}[=+\-@])')
+_FORMULA_WITHIN = re.compile(r'(?<=[;\n])(?=[ "]*[=+\-@])')
 _LONGEST_CELL = 32_000
 _HEADER = ("run", "host", "item", "status", "code", "step", "message", "started", "seconds")
 

@@ -34,7 +34,7 @@ class LastRun:
     hosts: dict[str, int]
     """By status, zeros included."""
     measures: dict[tuple[str, str], float]
-    """By name and statistic."""
+    """By name and statistic, from the last run that took each."""
 
 
 class Instruments:

@@ -81,8 +81,10 @@ class Metrics:
         for group, hosts in by_group.items():
             counts = Counter(host.status for host in hosts)
             by_status = {status.value: counts[status] for status in Status}
-            last = LastRun(now, by_status, self._statistics(hosts))
-            self._instruments.last_runs[run.playbook, group] = last
+            # Logons that go from slow to failing must not look like a recovery.
+            before = self._instruments.last_runs.get((run.playbook, group))
+            measures = (before.measures if before else {}) | self._statistics(hosts)
+            self._instruments.last_runs[run.playbook, group] = LastRun(now, by_status, measures)
         if result.ok:
             self._instruments.last_successes[run.playbook] = now
 

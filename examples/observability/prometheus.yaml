@@ -1,0 +1,15 @@
+#   prometheus --config.file=prometheus.yaml --web.enable-remote-write-receiver
+global:
+  scrape_interval: 30s
+  evaluation_interval: 30s
+
+rule_files:
+  - rules.yaml
+
+# To scrape `fleet serve` instead, give it no OTLP endpoint for metrics, or they count twice.
+#
+# scrape_configs:
+#   - job_name: fleet
+#     authorization: {credentials_file: /etc/prometheus/fleet-token}
+#     static_configs:
+#       - targets: ["localhost:PORT"]

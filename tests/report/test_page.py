@@ -1,0 +1,161 @@
+"""The page, as Chromium shows it."""
+
+import pytest
+
+from fleet.lab.processes import find_program
+from fleet.store.home import state_folder
+from fleet.store.presence import Presence
+from fleet.store.schema import AuditRow
+from tests.report.recorded import RUN, record, rendered, step
+from tests.support.driving import cli, dead_port, inventory_of, playbook_of
+from tests.support.needs import need
+
+MARKUP = "<img src=x onerror=alert(1)></script><!--<b>\"'"
+
+
+@pytest.fixture
+def show(tmp_path):
+    """Opens the last run's report. It may fetch nothing, and raise no error."""
+    need("chromium")
+    from playwright.sync_api import sync_playwright
+
+    faults, file = [], tmp_path / "shown.html"
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=find_program("chromium"))
+
+        def show(**options):
+            file.write_bytes(rendered("html"))
+            page = browser.new_page(**options)
+            for trouble in ("console", "pageerror", "dialog"):
+                page.on(trouble, lambda what: faults.append(what))
+            page.on("request", lambda each: each.url == file.as_uri() or faults.append(each.url))
+            page.goto(file.as_uri())
+            return page
+
+        yield show
+        browser.close()
+    assert faults == []
+
+
+def texts(page, selector):
+    return [" ".join(each.split()) for each in page.locator(selector).all_text_contents()]
+
+
+def play_with_mixed_outcomes(simulated, folder):
+    lab = simulated(4)
+    hosts = dict(zip("abcd", lab.hosts.values(), strict=True))
+    for name in list(lab.hosts)[2:]:
+        lab.tell(name, "dialog_after", 2)
+    steps = """
+        name: Tag
+        steps:
+          - {name: Look, screen: {}, measure: logon}
+          - {name: Type, type: {text: a long enough asset tag, wpm: 150}}
+    """
+    with dead_port() as dead:
+        inventory_of(folder, **hosts, e=dead)
+        assert cli("play", playbook_of(folder, steps), cwd=folder).returncode == 1
+
+
+def test_a_real_run_shows_verdict_causes_screens_and_looks(simulated, show, tmp_path):
+    play_with_mixed_outcomes(simulated, tmp_path)
+    page = show()
+    assert texts(page, "h1") == ["3 of 5 hosts need attention"]
+    assert texts(page, ".cause h3") == [
+        "failed SCREEN_CHANGED on 2 hosts at Type",
+        "unreachable UNREACHABLE on 1 host",
+    ]
+    assert texts(page, ".cause .names") == ["c, d", "e"]
+    assert (
+        page.locator(".cause img").evaluate_all("all => all.map(i => i.naturalWidth > 0)")
+        == [True] * 2
+    )
+    assert texts(page, ".grid tbody th") == list("cdeab")
+    assert page.locator(".grid td.failed").count() == 2
+    assert sorted(texts(page, "#looks .names")) == ["a, b", "c, d"]
+    assert texts(page, "#measures tbody th") == ["logon"]
+    assert page.locator("#timeline path.failed").count() == 1
+    page.locator(".cause .screen").first.click()
+    assert page.locator("dialog img").is_visible()
+    assert str(state_folder()) not in page.content()
+
+
+def test_no_picture_is_kept_or_shown_when_screenshots_are_off(simulated, tmp_path, monkeypatch):
+    monkeypatch.setenv("FLEET_SCREENSHOTS", "none")
+    play_with_mixed_outcomes(simulated, tmp_path)
+    monkeypatch.delenv("FLEET_SCREENSHOTS")
+    page = rendered("html")
+    assert b"SCREEN_CHANGED" in page
+    assert b"<img" not in page
+    assert not list(state_folder().rglob("*.png"))
+
+
+def test_pictures_can_be_left_out_or_lost_afterwards(simulated, tmp_path, monkeypatch):
+    play_with_mixed_outcomes(simulated, tmp_path)
+    damaged, deleted = state_folder().rglob("*.png")
+    damaged.write_bytes(damaged.read_bytes()[:200])
+    deleted.unlink()
+    assert rendered("html").count(b"<img") == 2  # The two looks.
+    monkeypatch.setenv("FLEET_SCREENSHOTS", "none")
+    assert b"<img" not in rendered("html")
+
+
+def test_markup_and_escapes_stay_text(show):
+    failed = step(MARKUP, "COMMAND_FAILED", f"`{MARKUP}` {MARKUP}", stdout=f"\x1b[2J{MARKUP}")
+    record({MARKUP: {f"{MARKUP}/1.0": failed}}, items={MARKUP: MARKUP}, name=MARKUP)
+    page = show()
+    page.locator(".grid .link").click()
+    assert texts(page, "dialog pre") == texts(page, ".cause pre") == [f"\\x1b[2J{MARKUP}"]
+    assert texts(page, ".grid tbody th") == texts(page, "#items tbody th") == [MARKUP]
+    assert page.locator("img").count() == 0
+
+
+def test_a_thousand_hosts_stay_small_and_searchable(show):
+    fine = [step(f"Step {at}") for at in range(19)]
+    hosts = {f"vdi-{n:04}": [*fine, step("Log", stdout=f"{n} " * 2000)] for n in range(1000)}
+    for name in list(hosts)[500:800]:
+        hosts[name] = [*fine[:5], step("Save", "NOT_VERIFIED", f"'Saved {name}' never showed")]
+    record(hosts)
+    assert len(rendered("html")) < 2_500_000
+    page = show()
+    assert texts(page, ".cause .names") == ["vdi-[0500:0799]"]
+    assert page.locator(".grid tbody th").first.text_content() == "vdi-0500"
+    page.get_by_label("Find a host").fill("VDI-079")
+    assert page.locator(".grid tbody tr:visible").count() == 10
+    page.get_by_label("Find a host").fill("")
+    page.get_by_label("Status").select_option("ok")
+    assert texts(page, "output") == ["700 of 1000 hosts"]
+    page.get_by_role("button", name="vdi-0001").press("Enter")
+    assert "characters left out" in page.locator("dialog pre").text_content()
+
+
+def test_an_interrupted_run_says_what_is_unknown_even_without_scripts(show):
+    intent = AuditRow(RUN, "1", 0.0, "1.1", "ann", "cli", "b", "click", "")
+    record({"a": [step("One")], "b": [step("One")], "c": []}, unfinished="bc", rows=[intent])
+    page = show(java_script_enabled=False)
+    assert f"fleet play --resume {RUN}" in page.inner_text("header")
+    assert texts(page, ".grid .badge") == ["unknown", "skipped", "ok"]
+
+
+def test_hosts_of_a_run_that_is_still_going_have_not_failed():
+    presence = Presence(state_folder())
+    record({"a": [step("One")], "b": [step("One")]}, unfinished="b", process=presence.announce())
+    page = rendered("html").decode()
+    presence.close()
+    assert "<h1>Still running: 1 of 2 hosts ended</h1>" in page
+    assert "STOPPED" not in page
+
+
+def test_items_left_over_spoil_the_verdict_and_share_columns(show):
+    steps = {"0.0": step("Open"), "x/y/1.0": step("Enter"), "z/1.0": step("Enter")}
+    record({"a": steps}, items={"x/y": "a", "z": "a", "left": None})
+    page = show()
+    assert texts(page, "h1") == ["1 of 3 items not done"]
+    assert texts(page, "#items tbody th") == ["left", "x/y", "z"]
+    assert texts(page, ".grid thead span") == ["setup: Open", "Enter"]
+    assert texts(page, ".grid td.ok") == ["500 ms", "1.0 s (2×)"]
+
+
+def test_a_run_of_no_hosts_is_not_called_ok():
+    record({})
+    assert b"<h1>No host had anything left to do</h1>" in rendered("html")
