@@ -91,7 +91,10 @@ class Files(Action):
             target = paths.to_write(self.to)
             into = "/" if self.to.endswith(("/", "\\")) or target.is_dir() else ""
             if into:
-                paths.to_write(target / Path(self._remote).name)
+                landing = paths.to_write(target / Path(self._remote).name)
+                for kept in paths.forbidden:  # A fetched folder could hold a file of that name.
+                    if kept.is_relative_to(landing):
+                        paths.to_write(kept)
             return located.model_copy(update={"to": f"{target}{into}"})
         return located
 

@@ -30,7 +30,8 @@ class _Look(Action):
         await turn.desktop()
         frame = turn.frame()
         area_of(self.region, frame)
-        turn.grip.saw(frame)
+        if not (turn.caller.agent and turn.occasion.in_playbook):  # A plan shows it to nobody.
+            turn.grip.saw(frame)
         turn.data.update(generation=frame.generation, size=list(frame.size))
         return frame
 

@@ -4,17 +4,16 @@ from __future__ import annotations
 
 import json
 import os
-import re
 import statistics
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
-from itertools import groupby
+from collections.abc import Sequence
 from typing import Any
 
 import click
 
 from fleet.cli.options import one_line
 from fleet.redact import printable
+from fleet.report.folding import fold_names, gist
 from fleet.results import HostResult, Problem, RunResult, Status, StepResult
 
 COLOURS = {
@@ -25,14 +24,12 @@ COLOURS = {
     Status.UNKNOWN: "magenta",
     Status.SKIPPED: "yellow",
 }
-_ADDRESS = re.compile(r"[\w.\-\[\]:]+:\d{2,5}\b")
-_NUMBERED = re.compile(r"(.*?)(\d+)(\D*)", re.DOTALL)
 
 
 def show(result: RunResult, *, playbook: bool) -> None:
     folded: defaultdict[tuple[Any, ...], list[str]] = defaultdict(list)
     for name, host in result.hosts.items():
-        cause = (host.error.code, _ADDRESS.sub("", host.error.message)) if host.error else None
+        cause = gist(name, host.error) if host.error else None
         folded[host.status, cause, _failed_step(host), _told(host, playbook)].append(name)
     # What needs attention comes last, where the eye is.
     for key, names in sorted(folded.items(), key=lambda each: list(Status).index(each[0][0])):
@@ -50,24 +47,6 @@ def show(result: RunResult, *, playbook: bool) -> None:
         for status, n in result.summary.items()
     ]
     click.echo(f"{', '.join(counts) or 'No host had anything left to do'}  (run {result.run})")
-
-
-def fold_names(names: Iterable[str]) -> str:
-    """`vdi-01, vdi-02, vdi-03` as `vdi-[01:03]`, which works as a pattern too."""
-
-    def series(each: tuple[int, str]) -> object:
-        found = _NUMBERED.fullmatch(each[1])
-        return (found[1], len(found[2]), found[3], int(found[2]) - each[0]) if found else each
-
-    parts = []
-    for _, group in groupby(enumerate(names), series):
-        run = [name for _, name in group]
-        first, last = _NUMBERED.fullmatch(run[0]), _NUMBERED.fullmatch(run[-1])
-        if len(run) > 2 and first and last:
-            parts.append(f"{first[1]}[{first[2]}:{last[2]}]{first[3]}")
-        else:
-            parts += run
-    return one_line(", ".join(parts))
 
 
 def _show_fold(names: Sequence[str], hosts: Sequence[HostResult], step: str, told: str) -> None:

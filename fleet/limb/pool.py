@@ -37,6 +37,10 @@ class Limbs:
     def find(self, host: Host) -> Limb | None:
         return self._limbs.get((host.endpoint, host.ssh))
 
+    def hosts(self) -> list[Host]:
+        """Those that any caller is using, once for each such caller."""
+        return [grip.host for grip in self._grips]
+
     def bytes_received(self) -> Counter[str]:
         """By the host's protocol, since the process began."""
         total = self._closed_bytes.copy()

@@ -16,7 +16,7 @@ from fleet.documents.text import error_at
 from fleet.errors import FleetError, did_you_mean
 from fleet.inventory.host import Host
 from fleet.playbook.items import load_items
-from fleet.playbook.model import RESERVED_NAMES, Playbook, Step, flattened
+from fleet.playbook.model import RESERVED_NAMES, ItemSource, Playbook, Step, flattened
 from fleet.playbook.parse import placed, texts_in
 from fleet.playbook.scope import Scope
 
@@ -52,7 +52,19 @@ class Plan:
         content = json.dumps(
             [self.playbook.sources, self.items, sorted(self.extra.items())], default=str
         )
-        return hashlib.pbkdf2_hmac("sha256", content.encode(), salt.encode(), 20_000).hex()
+        whole = hashlib.pbkdf2_hmac("sha256", content.encode(), salt.encode(), 20_000).hex()
+        return f"{whole}.{self.items_digest(salt)}"
+
+    def items_digest(self, salt: str) -> str:
+        """Of the items whose key is only their position, and so means another row after an edit."""
+        source = self.playbook.settings.items
+        keyed = isinstance(source, ItemSource) and source.key
+        numbered = (
+            []
+            if keyed
+            else [each for each in (self.items or {}).items() if isinstance(each[1], dict | list)]
+        )
+        return hashlib.sha256(json.dumps([salt, numbered], default=str).encode()).hexdigest()
 
     def scope(self, host: Host) -> Scope:
         return Scope(self.playbook, host, self.extra, self.paths)

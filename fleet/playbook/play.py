@@ -64,7 +64,7 @@ async def play_failed(
         run = new_run(engine, caller, plan, hosts, recorded.row.pattern)
         run.row = run.row._replace(retry_of=recorded.row.id)
         run.expect_items(keys)
-        return await _drive(run, plan, keys, {}, options, resume.left_out(recorded))
+        return await _drive(run, plan, keys, {}, options, resume.left_out(recorded, plan, run))
 
 
 async def play_resumed(
@@ -143,8 +143,7 @@ async def taking_up(engine: Engine, plan: Plan, run_id: str) -> AsyncIterator[Re
         recorded = await anyio.to_thread.run_sync(engine.history.run, found)
         if recorded.running:
             raise busy
-        later = await anyio.to_thread.run_sync(engine.history.retry_of, found)
-        resume.refuse_mismatch(recorded, plan, later)
+        resume.refuse_mismatch(recorded, plan)
         yield recorded
     finally:
         engine.leases.release(grant)

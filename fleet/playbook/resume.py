@@ -20,7 +20,7 @@ ON_CLUSTER = "cluster:"
 _START_AGAIN = (Status.FAILED, Status.UNREACHABLE, Status.SKIPPED)
 
 
-def refuse_mismatch(recorded: RecordedRun, plan: Plan, retried_as: str | None) -> None:
+def refuse_mismatch(recorded: RecordedRun, plan: Plan) -> None:
     row = recorded.row
     if (row.digest or "").startswith(ON_CLUSTER):
         raise bad_request(
@@ -32,15 +32,20 @@ def refuse_mismatch(recorded: RecordedRun, plan: Plan, retried_as: str | None) -
             f"run {row.id} was of {row.name!r}, not of {plan.playbook.name!r}.",
             "`fleet runs` lists the runs.",
         )
-    if retried_as:
+
+
+def _refuse_if_retried(recorded: RecordedRun) -> None:
+    if recorded.retried:
+        later = max(recorded.retried.values())
         raise bad_request(
-            f"run {row.id} was already taken up by run {retried_as}, and would be repeated.",
-            f"Name {retried_as} instead.",
+            f"run {recorded.row.id} was already taken up by run {later}, and would be repeated.",
+            f"Name {later} instead.",
         )
 
 
 def same_hosts(recorded: RecordedRun, plan: Plan, candidates: dict[str, Host]) -> list[Host]:
     run = recorded.row.id
+    _refuse_if_retried(recorded)
     if plan.digest(run) != recorded.row.digest:
         raise bad_request(
             f"the playbook, its includes, its items or -e have changed since run {run}.",
@@ -91,6 +96,15 @@ def left_by_failures(recorded: RecordedRun, plan: Plan) -> tuple[list[str], list
     """The hosts to start again, and the items of which nothing can have been entered."""
     results = recorded.result
     names = [name for name, host in results.hosts.items() if host.status in _START_AGAIN]
+    names = [name for name in names if name not in recorded.retried]
+    if recorded.items or not names:
+        _refuse_if_retried(recorded)
+    if not (recorded.row.digest or "").endswith(plan.items_digest(recorded.row.id)):
+        raise bad_request(
+            f"the items have changed since run {recorded.row.id}, and are known only by their "
+            "positions, so one could be entered twice.",
+            "Put them back, or play a table of only the rows that are left. A `key` avoids this.",
+        )
     keys = [
         key
         for key, item in results.items.items()
@@ -114,24 +128,28 @@ def _entered(recorded: RecordedRun, key: str) -> bool:
     return host.in_flight is not None or any(sent)
 
 
-def left_out(recorded: RecordedRun) -> list[str]:
-    """Notices of what `--failed` does not start again."""
-    results = recorded.result
-    hosts = [
-        name
-        for name, host in results.hosts.items()
-        if host.status in (Status.UNKNOWN, Status.YIELDED)
-    ]
-    items = [
-        key
-        for key, item in results.items.items()
-        if item.status is not Status.OK and _entered(recorded, key)
-    ]
-    return [
-        f"left out, {why}: {', '.join(names)}"
-        for names, why in (
-            (hosts, "as unknown or yielded"),
-            (items, "as they may have been entered"),
-        )
-        if names
-    ]
+def left_out(recorded: RecordedRun, plan: Plan, run: Run) -> list[str]:
+    """Notices of what `--failed` does not start again in `run`."""
+    results, chosen = recorded.result, {host.name for host in run.hosts}
+    others = {
+        n: h for n, h in results.hosts.items() if n not in chosen and n not in recorded.retried
+    }
+    unfinished = [key for key, item in results.items.items() if item.status is not Status.OK]
+    reasons = {
+        "as unknown or yielded": [
+            name for name, host in others.items() if host.status in (Status.UNKNOWN, Status.YIELDED)
+        ],
+        f"as not selected, so they stay with run {recorded.row.id}": [
+            name for name, host in others.items() if host.status in _START_AGAIN
+        ],
+        "as they may have been entered": [key for key in unfinished if _entered(recorded, key)],
+        "as they are no longer among the items": [
+            key for key in unfinished if key not in (plan.items or ())
+        ],
+        "as they are new among the items": [
+            key
+            for key in plan.items or ()
+            if key not in results.items and not recorded.row.retry_of
+        ],
+    }
+    return [f"left out, {why}: {', '.join(names)}" for why, names in reasons.items() if names]

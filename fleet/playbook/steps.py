@@ -25,7 +25,7 @@ from fleet.playbook.plan import Plan
 from fleet.redact import scrub
 from fleet.results import Problem, Status, StepResult
 from fleet.scheduler.coordinator import Coordinator
-from fleet.scheduler.fanout import Slot
+from fleet.scheduler.fanout import START_OVER, Slot
 from fleet.scheduler.rollout import Position
 from fleet.scheduler.run import Run
 from fleet.screen import Frame
@@ -185,7 +185,8 @@ class StepRunner:
             started = time.time()
             async with self._slot.given_up():
                 with anyio.move_on_after(step.fixed.timeout) as waiting:
-                    await self._coordinator.barrier(self._host, position)
+                    if reason := await self._coordinator.barrier(self._host, position):
+                        raise FleetError(Code.STOPPED, reason, START_OVER)
             if waiting.cancelled_caught:
                 raise FleetError(Code.TIMEOUT, "the rest of the batch did not reach the barrier")
             return self._local(step, Status.OK, started=started)

@@ -21,8 +21,8 @@ class Coordinator(Protocol):
     async def admit(self, host: str) -> str | None:
         """The last word before a host starts: None, or why it is skipped."""
 
-    async def barrier(self, host: str, position: Position) -> None:
-        """Until the rest of the host's batch has arrived or ended."""
+    async def barrier(self, host: str, position: Position) -> str | None:
+        """Until the rest of the host's batch has arrived or ended. Gives why not to go on."""
 
     async def claim(self, host: str) -> str | None:
         """The key of an item that is now this host's alone, if one is left."""
@@ -49,7 +49,7 @@ class LocalCoordinator:
     async def admit(self, host: str) -> str | None:
         return self._rollout.stopped
 
-    async def barrier(self, host: str, position: Position) -> None:
+    async def barrier(self, host: str, position: Position) -> str | None:
         held = self._rollout.held + 1
         self._rollout.arrive(host, position)
         self._wake(released=self._rollout.held < held)
@@ -57,9 +57,12 @@ class LocalCoordinator:
             await self._until(lambda: not self._rollout.is_held(host))
         finally:
             self._rollout.leave(host)
+        return self._rollout.stopped
 
     async def claim(self, host: str) -> str | None:
-        return self._items.claim()
+        permitted = self._rollout.may_claim(host)
+        self._wake(released=False)
+        return self._items.claim() if permitted else None
 
     async def item_ended(self, key: str, result: ItemResult, *, entered: bool, again: bool) -> None:
         if again:

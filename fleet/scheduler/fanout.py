@@ -16,6 +16,7 @@ from fleet.scheduler.coordinator import Coordinator
 from fleet.scheduler.run import Run
 
 DEFAULT_CONCURRENCY = 100
+START_OVER = "Mend the cause, then start these hosts with `fleet play --failed`."
 
 Outcome = tuple[Status, Problem | None]
 
@@ -70,7 +71,6 @@ async def fan_out(run: Run, coordinator: Coordinator, work: Work, concurrency: i
                     hosts.start_soon(one, host, Slot(window))
                     continue
                 window.release()
-                hint = "Mend the cause, then start these hosts with `fleet play --failed`."
-                skipped = Problem.of(FleetError(Code.STOPPED, reason, hint))
+                skipped = Problem.of(FleetError(Code.STOPPED, reason, START_OVER))
                 result = run.host_ended(host.name, Status.SKIPPED, skipped)
                 await coordinator.host_ended(host.name, result)

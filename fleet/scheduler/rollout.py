@@ -44,6 +44,8 @@ class Rollout:
             start += size
         self._batch_of = {host: at for at, batch in enumerate(self.batches) for host in batch}
         self._unfinished = [set(batch) for batch in self.batches]
+        self._unproven = [set(batch) for batch in self.batches]
+        self._claimed: set[str] = set()
         self._failed = [0] * len(self.batches)
         self._failures = 0
         self._budget = math.inf if max_failures is None else _share(max_failures, len(hosts))
@@ -65,11 +67,22 @@ class Rollout:
             self._failures += 1
         if self._failures > self._budget and not self.stopped:
             self.stopped = f"more hosts failed than max_failures ({self._max_failures}) permits"
-        while self.current < len(self.batches) - 1 and not self._unfinished[self.current]:
+        self._prove(host)
+        self._open_barrier()
+
+    def may_claim(self, host: str) -> bool:
+        """With items a host never ends early, so its first item is what the next batch waits for."""
+        if host in self._claimed:
+            self._prove(host)
+        self._claimed.add(host)
+        return self.stopped is None
+
+    def _prove(self, host: str) -> None:
+        self._unproven[self._batch_of[host]].discard(host)
+        while self.current < len(self.batches) - 1 and not self._unproven[self.current]:
             if self._failed[self.current] == len(self.batches[self.current]) and not self.stopped:
                 self.stopped = f"every host of batch {self.current + 1} failed"
             self.current += 1
-        self._open_barrier()
 
     def arrive(self, host: str, position: Position) -> None:
         self._at_barrier[host] = position
@@ -87,7 +100,9 @@ class Rollout:
 
     def _open_barrier(self) -> None:
         # A host whose `when` took it past one barrier to a later one is not waited for.
-        if self._at_barrier and len(self._at_barrier) >= len(self._unfinished[self.current]):
+        if self.stopped:
+            self._at_barrier.clear()
+        elif self._at_barrier and len(self._at_barrier) >= len(self._unfinished[self.current]):
             first = min(self._at_barrier.values())
             self._at_barrier = {host: at for host, at in self._at_barrier.items() if at != first}
 

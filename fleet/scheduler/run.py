@@ -54,6 +54,8 @@ class Run:
         )
         self.scope = anyio.CancelScope()
         self.resumed = False
+        self.relayed = False
+        """Other processes do its work, and make its hosts' spans and metrics."""
         self.stopped: str | None = None
         self.ended: dict[str, HostResult] = {}
         self.items: dict[str, ItemResult] = {}

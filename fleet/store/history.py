@@ -58,6 +58,8 @@ class RecordedRun:
     running: bool
     hosts: dict[str, RecordedHost]
     items: dict[str, ItemRow]
+    retried: dict[str, str]
+    """The hosts that `--failed` has started again, each with the run in which it did."""
 
     @property
     def result(self) -> RunResult:
@@ -106,13 +108,9 @@ class History:
                 if entry.host in hosts and entry.step not in hosts[entry.host].steps:
                     hosts[entry.host].in_flight = entry
             items = {each[1]: ItemRow(*each) for each in _rows(database, "items", row.id)}
-            return RecordedRun(row, self._state(row) == "running", hosts, items)
-
-    def retry_of(self, run: str) -> str | None:
-        """The run that `--failed` made from this one."""
-        with self._reading() as database:
-            found = database.execute("SELECT id FROM runs WHERE retry_of = ?", (run,)).fetchone()
-        return found[0] if found else None
+            query = "SELECT host, run FROM runs JOIN hosts ON run = id WHERE retry_of = ?"
+            retried = dict(database.execute(query, (row.id,)))
+            return RecordedRun(row, self._state(row) == "running", hosts, items, retried)
 
     def screens(
         self, run: str, kind: str, host: str | None = None

@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 
 _ROWS_A_STATEMENT = 500
 _CLOSING_SECONDS = 3.0
+_GATHER_SECONDS = 0.02
 
 
 class KeptScreen(NamedTuple):
@@ -57,16 +58,20 @@ class Journal:
 
     def __init__(self, home: Path) -> None:
         self._home = home
-        self._queue: queue.SimpleQueue[_Write | None] = queue.SimpleQueue()
+        self._queue: queue.SimpleQueue[list[_Write] | None] = queue.SimpleQueue()
         self._thread = threading.Thread(target=self._serve, name="fleet-journal", daemon=True)
         self._connection: sqlite3.Connection | None = None
         self._durable: bool | None = None
         self._unwritten: list[Row | KeptScreen] = []
+        self._gathered: list[Row | KeptScreen] = []
         self._thread.start()
 
     def put(self, *rows: Row | KeptScreen) -> None:
         """Write soon, all or none. They then survive the process, though not a power cut."""
-        self._queue.put(_Write(rows))
+        if not self._gathered:
+            # Usually an intent comes sooner and takes them along, in place of queueing behind them.
+            asyncio.get_running_loop().call_later(_GATHER_SECONDS, self._hand_over)
+        self._gathered += rows
 
     async def commit(self, *rows: Row) -> None:
         """Return once these rows, and all put before them, are on the disk."""
@@ -82,13 +87,19 @@ class Journal:
             await self.flush()
 
     async def aclose(self) -> None:
+        self._hand_over()
         self._queue.put(None)
         await anyio.to_thread.run_sync(self._thread.join, _CLOSING_SECONDS)
 
     async def _wait(self, write: _Write) -> None:
         write.done = asyncio.get_running_loop().create_future()
-        self._queue.put(write)
+        self._hand_over(write)
         await write.done
+
+    def _hand_over(self, write: _Write | None = None) -> None:
+        gathered, self._gathered = self._gathered, []
+        if write or gathered:
+            self._queue.put([_Write(gathered), *([write] if write else [])])
 
     def _serve(self) -> None:
         closing = False
@@ -97,7 +108,7 @@ class Journal:
             while not self._queue.empty():
                 batch.append(self._queue.get())
             closing = None in batch
-            if writes := [write for write in batch if write]:
+            if writes := [write for each in batch for write in each or ()]:
                 self._answer(writes, self._attempt(writes))
         if self._connection:
             self._connection.close()

@@ -10,7 +10,7 @@ from PIL import Image
 
 import fleet
 from fleet.actions import ACTIONS
-from fleet.cli.summary import fold_names
+from fleet.report.folding import fold_names
 from tests.support.driving import (
     FLEET,
     cli,

@@ -84,3 +84,26 @@ async def test_a_bad_table_is_refused_first(servers, tmp_path, table, expected):
         await played(
             tmp_path, "items: {csv: rows.csv, key: tag}\nsteps: [{run: 'ls {{ item.a }}'}]"
         )
+
+
+async def test_failed_refuses_rows_that_may_have_moved(servers, tmp_path):
+    servers(1)
+    rows(tmp_path, 3)
+    text = f"items: {{csv: rows.csv}}\nsteps:\n- run: {LOG}"
+    await played(tmp_path, text, vars={"bad": "001"})
+    (tmp_path / "rows.csv").write_text("tag\nnew\n000\n001\n002\n")
+    with pytest.raises(FleetError, match="entered twice"):
+        await played(tmp_path, text, vars={"bad": "none"}, failed="last")
+
+
+async def test_a_canary_proves_itself_on_one_item_and_the_budget_ends_the_claims(servers, tmp_path):
+    servers(3)
+    rows(tmp_path, 200)
+    text = """
+        items: {csv: rows.csv, key: tag}
+        rollout: {batches: [1, 100%], max_failures: 0}
+        steps: [{run: "test {{ host.name }} != h3"}]
+    """
+    run = await played(tmp_path, text)
+    assert run.items["000"].host == "h1" and run.hosts["h3"].status == "failed"
+    assert run.items["199"].status == "skipped"

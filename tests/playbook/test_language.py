@@ -229,3 +229,13 @@ async def test_a_server_lost_in_the_middle_of_a_step_costs_only_its_own_result(
         run = await played(tmp_path, text, hosts={"doomed": doomed, "sound": tigervnc})
     assert [host.status for host in run.hosts.values()] == ["unknown", "ok"]
     assert tigervnc.form.saved() == ["abcdefghijklmnopqrst"]
+
+
+async def test_nobody_passes_a_barrier_once_the_budget_is_spent(servers, tmp_path):
+    servers(3)
+    text = """
+        rollout: {max_failures: 0}
+        steps: [{run: "test {{ host.name }} != h3"}, barrier, {run: "touch {{ dir }}/ran"}]
+    """
+    run = await played(tmp_path, text)
+    assert code_of(run.hosts["h1"]) == Code.STOPPED and not (tmp_path / "ran").exists()

@@ -175,3 +175,14 @@ async def test_failed_starts_over_and_leaves_out_the_unknown(servers, tmp_path):
     (tmp_path / "mended").touch()
     assert (await played(tmp_path, text, failed="last", concurrency=1)).summary == {"ok": 2}
     assert (tmp_path / "log").read_text().split() == ["h1", "h2", "h3", "h3", "h4"]
+
+
+async def test_failed_can_try_one_host_first(servers, tmp_path):
+    servers(3)
+    text = "steps: [{run: 'test -e {{ dir }}/mended'}]"
+    first = (await played(tmp_path, text)).run
+    (tmp_path / "mended").touch()
+    assert list((await played(tmp_path, text, failed=first, limit="h2")).hosts) == ["h2"]
+    assert list((await played(tmp_path, text, failed=first)).hosts) == ["h1", "h3"]
+    with pytest.raises(FleetError, match="already taken up"):
+        await played(tmp_path, text, failed=first)

@@ -51,7 +51,8 @@ async def perform(
 ) -> Performed:
     """Carry out one action. Its failure is a value; only cancellation is raised."""
     started, clock, label = time.time(), time.monotonic(), scrub(action.label)
-    turn = Turn(grip, occasion, action.verb, action.detail(), action.timeout)
+    reason = f" ({action.name})" if grip.caller.agent and action.name else ""
+    turn = Turn(grip, occasion, action.verb, (action.detail() + reason).strip(), action.timeout)
     grip.events.emit(StepStarted(occasion.run, grip.host.name, label, action.verb))
 
     def conclude(error: FleetError | None) -> Performed:

@@ -74,7 +74,9 @@ class Watch:
         turn.data.update(sighting.data)
         if name is not None:
             turn.data["matched"] = name
-        if sighting.frame and not turn.caller.agent:
+        # An agent's plan has seen a screen only by finding on it the text or image that it named.
+        recognised = turn.occasion.in_playbook and "found" in sighting.data
+        if sighting.frame and (recognised or not turn.caller.agent):
             turn.grip.saw(sighting.frame)
             turn.data["generation"] = sighting.frame.generation
 
