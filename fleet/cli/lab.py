@@ -72,8 +72,12 @@ def down(as_json: bool) -> None:
     show_default=True,
     help="Where the screenshots go.",
 )
+@click.option("--wall", is_flag=True, help="Then keep the desktops, and show them until Ctrl-C.")
+@click.option("--port", type=click.IntRange(0, 65535), metavar="N", help="The wall's port.")
 @click.pass_context
-def demo(ctx: click.Context, simulated: int | None, out: Path) -> None:
+def demo(
+    ctx: click.Context, simulated: int | None, out: Path, wall: bool, port: int | None
+) -> None:
     """Fill in a form on desktops started for the purpose."""
     from fleet.cli.play import play
     from fleet.lab.demo import PLAYBOOK, Screenshots, passing_lab
@@ -90,6 +94,17 @@ def demo(ctx: click.Context, simulated: int | None, out: Path) -> None:
                 inventories=(str(started.inventory),),
                 extra_vars=(f"out={screenshots.folder}",),
             )
+        except click.exceptions.Exit as ended:
+            if not wall or ended.exit_code not in (0, 1):
+                raise
         finally:
             if taken := screenshots.taken():
                 click.echo(f"Screenshots: {taken} in {screenshots.folder}")
+        if wall:
+            from fleet.cli.serve import serve_http
+
+            again = ["fleet", "play", PLAYBOOK, "-i", started.inventory]
+            again += ["-e", f"out={screenshots.folder}"]
+            click.echo(f"To watch it run: {shlex.join(map(str, again))}", err=True)
+            click.echo("Ctrl-C ends the wall and the desktops.", err=True)
+            serve_http([str(started.inventory)], port=port)

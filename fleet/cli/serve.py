@@ -226,6 +226,7 @@ def serve_http(
 
 def _announce(site: Site, port: int, as_json: bool) -> None:
     import json
+    import sys
 
     url = site.url(port)
     urls = {"url": url, "mcp": f"{url}/mcp", "metrics": f"{url}/metrics"}
@@ -235,6 +236,10 @@ def _announce(site: Site, port: int, as_json: bool) -> None:
             sources = [token.source for token in site.tokens if token.role == role]
             where = f"token in {', '.join(sources)}" if sources else "any of these tokens"
             options.say(f"{title:8} {urls[title.lower()]}  ({where})", err=True)
+    if sys.stderr.isatty():  # Never into a log, and never a token that the user supplied.
+        for token in site.tokens:
+            if token.role == "person" and token.generated:
+                click.echo(f"Open     {url}/#token={token.value}", err=True)
     if not site.is_local:
         options.warn("this is plain HTTP. Put TLS in front of it, or tokens and screens show.")
     if as_json:

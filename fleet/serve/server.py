@@ -13,6 +13,7 @@ from anyio.abc import SocketAttribute, SocketStream
 from fleet.actions.doing.step import internal_error
 from fleet.api import Fleet
 from fleet.errors import FleetError, bad_request
+from fleet.inventory.inventory import unpack_flags
 from fleet.results import RunResult
 from fleet.serve.channel import address, codec
 from fleet.serve.channel.request import Request
@@ -106,12 +107,14 @@ class Server:
             return {"error": codec.dump_error(known)}
 
     async def _do(self, request: Request) -> Message:
-        arguments = request.arguments | {"action": codec.load_action(request.arguments["action"])}
+        arguments = dict(request.arguments)
+        arguments["action"] = codec.load_action(arguments["action"])
         with request.reporting():
             return await self._recorded(await self._held.do(request, **arguments))
 
     async def _play(self, request: Request) -> Message:
-        arguments = request.arguments | {"vars": codec.load_vars(request.arguments["vars"])}
+        arguments = dict(request.arguments)
+        arguments["vars"] = unpack_flags(arguments["vars"])
         with request.reporting():
             return await self._recorded(await request.fleet().play(**arguments))
 

@@ -16,6 +16,7 @@ from fleet.actions import Action
 from fleet.api import Fleet, PathLike
 from fleet.errors import Code, FleetError
 from fleet.inventory.host import SecretRef
+from fleet.inventory.inventory import pack_flags
 from fleet.inventory.secrets import Secrets
 from fleet.results import HostResult, Problem, RunResult, Status
 from fleet.scheduler.fanout import DEFAULT_CONCURRENCY
@@ -119,7 +120,7 @@ class HandingFleet(Fleet):
 
     async def play(self, playbook: PathLike | Playbook, **options: Any) -> RunResult:
         if isinstance(playbook, str | os.PathLike) and not _only_here(self.paths.workdir, playbook):
-            values = codec.dump_vars(dict(options.get("vars") or {}))
+            values = pack_flags(dict(options.get("vars") or {}))
             arguments = {**options, "playbook": os.fspath(playbook), "vars": values}
             if answer := await self._hand("play", arguments):
                 return codec.load(RunResult, answer["run"])

@@ -5,6 +5,7 @@ from __future__ import annotations
 import base64
 import importlib
 import zlib
+from collections.abc import Callable
 from functools import cache
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -12,7 +13,6 @@ from pydantic import TypeAdapter
 
 from fleet import events
 from fleet.actions import Action
-from fleet.documents.values import Flag
 from fleet.errors import Code, FleetError, bad_request
 from fleet.serve.channel.wire import Message
 
@@ -24,9 +24,7 @@ _T = TypeVar("_T")
 MISMATCH = "If fleet was upgraded since it started, end it with `fleet serve --stop`."
 
 
-@cache
-def _adapter(kind: Any) -> TypeAdapter[Any]:
-    return TypeAdapter(kind)
+_adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
 
 
 def dump(value: object) -> Any:
@@ -68,15 +66,6 @@ def load_action(dumped: Message) -> Action:
     if not (isinstance(kind, type) and issubclass(kind, Action)):
         raise bad_request(f"`fleet serve` has no action {dumped['kind']}.", MISMATCH)
     return kind.model_validate(dumped["fields"])
-
-
-def dump_vars(values: dict[str, Any]) -> Message:
-    """JSON has no text that is false, and `-e sure=no` must not arrive true."""
-    return {name: [value, isinstance(value, Flag)] for name, value in values.items()}
-
-
-def load_vars(dumped: Message) -> dict[str, Any]:
-    return {name: Flag(value) if flag else value for name, (value, flag) in dumped.items()}
 
 
 def dump_look(look: Look) -> Message:

@@ -23,6 +23,7 @@ from fleet.limb.caller import Caller
 from fleet.redact import Secret
 from fleet.serve.channel import codec
 from fleet.serve.channel.wire import Message, Wire
+from fleet.store.home import environment
 from fleet.telemetry.parent import joined
 
 current: ContextVar[Request] = ContextVar("request")
@@ -87,6 +88,7 @@ class Request:
     def adopted(self) -> Iterator[None]:
         """Make the running task, and those that it starts, work as the client would have."""
         current.set(self)
+        environment.set(self._variables)
         with joined(self._variables.get("TRACEPARENT")):
             yield
 

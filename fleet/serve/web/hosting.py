@@ -7,6 +7,7 @@ import logging
 import socket
 from collections.abc import AsyncIterator, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
+from typing import cast
 
 import anyio
 import uvicorn
@@ -23,6 +24,8 @@ from fleet.errors import bad_request
 from fleet.redact import Secret
 from fleet.serve.mcp.agent import Agent
 from fleet.serve.mcp.server import build_server
+from fleet.serve.wall import routes as wall
+from fleet.serve.wall.board import Board
 from fleet.serve.web.guard import Guard
 from fleet.serve.web.site import Role, Site
 from fleet.telemetry import prometheus
@@ -63,12 +66,19 @@ async def _application(fleet: Fleet, site: Site) -> AsyncIterator[ASGIApp]:
             for token in site.tokens
             if token.role == "agent"
         }
-        server = build_server(lambda context: agents[context.request.scope["token"].name])
+        server = build_server(lambda context: agents[cast(Request, context.request)["token"].name])
         sessions = StreamableHTTPSessionManager(server, max_request_body_size=_LARGEST_REQUEST)
         await stack.enter_async_context(sessions.run())
         routes: list[BaseRoute] = [Route("/mcp", _Mcp(sessions)), Route("/metrics", _metrics)]
         roles: dict[str, set[Role]] = {"/mcp": {"agent"}}
         public: set[str] = set()
+        if site.has_wall:
+            board = Board(fleet, site.policy.limit)
+            stack.enter_context(board.listening())
+            page = wall.page_routes()
+            routes += [*page, *wall.person_routes(board)]
+            roles |= {wall.SOCKET: {"person"}, wall.WHO: {"person"}}
+            public = {route.path for route in page}
         yield Guard(Router(routes), site, roles, public)
 
 

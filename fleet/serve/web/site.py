@@ -19,6 +19,7 @@ class Token:
     value: str = field(repr=False)
     source: str
     """The file or the variable that holds it."""
+    generated: bool = False
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,6 +6,7 @@ import os
 import re
 import secrets
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from fleet.documents.text import read_text
@@ -49,7 +50,7 @@ def _kept(path: Path, role: Role, name: str) -> Token:
     """It outlasts the server, so that a client's configuration keeps working."""
     if not (path.exists() and path.stat().st_size):
         write_private(path, secrets.token_urlsafe(32) + "\n")
-    return _checked(name, role, read_text(str(path)), str(path))
+    return replace(_checked(name, role, read_text(str(path)), str(path)), generated=True)
 
 
 def _checked(name: str, role: Role, value: str, source: str) -> Token:

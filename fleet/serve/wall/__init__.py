@@ -1,0 +1,1 @@
+"""The wall: live screens in a browser, where a person can take a machine over."""

@@ -1,0 +1,135 @@
+"""A person's input to the screen that they have open."""
+
+from __future__ import annotations
+
+import time
+from collections import Counter
+
+from fleet.errors import Code, FleetError
+from fleet.inventory.host import Capability
+from fleet.limb.grip import Grip
+from fleet.limb.turn import Occasion, Turn
+from fleet.results import Problem, Status
+from fleet.scheduler.engine import Engine
+from fleet.screen import Rect
+from fleet.serve.wall.messages import Gesture
+from fleet.transport.inputs import Button, Character, Input, Key, Move, Wheel
+from fleet.transport.keys import key_named
+
+# Input with no longer pause than this is one turn, and so one line in the audit trail.
+_PAUSE_SECONDS = 2.0
+_TURN_SECONDS = 30.0
+_COUNTED = {"down": "click", "text": "character", "key": "key", "wheel": "wheel turn"}
+
+
+class Hand:
+    def __init__(self, engine: Engine, grip: Grip) -> None:
+        self._engine = engine
+        self._grip = grip
+        self._turn: Turn | None = None
+        self._last_input = 0.0
+        self._counts: Counter[str] = Counter()
+        self._modifiers: list[str] = []
+        self._buttons: set[str] = set()
+
+    async def do(self, gesture: Gesture) -> None:
+        self.tend()
+        if gesture.type == "lift":
+            self.lift()
+            return
+        if self._turn is None:
+            follows = gesture.type in ("move", "wheel") and self._has_machine()
+            if not (gesture.takes_over or follows):
+                return
+        try:
+            await self._send(gesture)
+        except FleetError as error:
+            self.lift(error)
+            raise
+
+    def tend(self) -> None:
+        """End the turn after a pause, or at once if the machine has been given back."""
+        if self._turn is None:
+            return
+        self._grip.forget_lost_lease()
+        paused = time.monotonic() - self._last_input > _PAUSE_SECONDS
+        if not self._grip.holds_lease or (paused and not (self._modifiers or self._buttons)):
+            self.lift()
+
+    def lift(self, error: FleetError | None = None) -> None:
+        """Let go of every key and button, and write the turn into the audit trail."""
+        turn, self._turn = self._turn, None
+        if turn is None:
+            return
+        status = Status.of(error.code) if error else Status.OK
+        entry = turn.end(Problem.of(error) if error else None, status)
+        counts = [f"{count} {what}{'s' * (count != 1)}" for what, count in self._counts.items()]
+        detail = ", ".join(counts) or ("pointer moves" if turn.sent else "")
+        self._engine.journal.put(entry._replace(detail=detail))
+        self._counts.clear()
+        self._modifiers.clear()
+        self._buttons.clear()
+
+    def _has_machine(self) -> bool:
+        grip = self._grip
+        lease = grip.leases.status(grip.limb.machine)
+        is_theirs = lease["state"] == "person" and lease["holder"] == grip.caller.name
+        return is_theirs and grip.may(Capability.INPUT)
+
+    async def _send(self, gesture: Gesture) -> None:
+        self._last_input = time.monotonic()
+        turn = self._turn or await self._begin()
+        desktop = await turn.desktop()
+        inputs = self._inputs(gesture)
+        desktop.check(inputs)
+
+        def fence() -> None:
+            # A person watches the screen as it changes, so only its geometry can deceive them.
+            frame = turn.frame()
+            if frame.epoch != gesture.epoch:
+                message = "the screen was resized or reconnected, so that input was not sent"
+                raise FleetError(Code.GEOMETRY_CHANGED, message)
+            if not frame.bounds.contains(Rect(gesture.x, gesture.y, 1, 1)):
+                raise FleetError(Code.OUT_OF_BOUNDS, "the pointer is outside the screen")
+
+        if inputs:
+            turn.send(inputs, fence)
+        if gesture.type in _COUNTED:
+            self._counts[_COUNTED[gesture.type]] += 1
+
+    async def _begin(self) -> Turn:
+        occasion = Occasion("", self._engine.journal, self._engine.gate)
+        turn = self._turn = Turn(self._grip, occasion, "input", "", _TURN_SECONDS)
+        turn.require([Capability.LOOK, Capability.INPUT])
+        if not turn.desktop_channel.link:  # Input never dials: it was aimed at an older picture.
+            raise turn.desktop_channel.gone()
+        await turn.lease()  # First, so that programs stop at once.
+        await turn.desktop()
+        await turn.commit()
+        return turn
+
+    def _inputs(self, gesture: Gesture) -> list[Input]:
+        """Modifiers go down only with what they modify. A character brings its own Shift."""
+        kind = gesture.type
+        wanted: list[str] = [] if kind == "text" else list(dict.fromkeys(gesture.modifiers))
+        if kind in ("modifiers", "move", "up"):
+            wanted = [name for name in self._modifiers if name in wanted]
+        before, self._modifiers = self._modifiers, wanted
+        inputs: list[Input] = [Key(name, False) for name in before if name not in wanted]
+        inputs += [Key(name, True) for name in wanted if name not in before]
+        if kind in ("move", "down", "up", "wheel"):
+            inputs.append(Move(gesture.x, gesture.y))
+        if kind == "down":
+            self._buttons.add(gesture.button)
+            inputs.append(Button(gesture.button, True))
+        elif kind == "up" and gesture.button in self._buttons:
+            self._buttons.remove(gesture.button)
+            inputs.append(Button(gesture.button, False))
+        elif kind == "wheel":
+            inputs.append(Wheel(gesture.direction))
+        elif kind == "key":
+            name = key_named(gesture.key)
+            inputs += [Key(name, True), Key(name, False)]
+        elif kind == "text":
+            inputs += map(Character, gesture.key)
+        return inputs

@@ -1,0 +1,82 @@
+// Turning the browser's pointer and keyboard events into gestures.
+
+const BUTTONS = ["left", "middle", "right"];
+const MODIFIERS = { ctrlKey: "Control_L", altKey: "Alt_L", shiftKey: "Shift_L", metaKey: "Super_L" };
+// The text that the lock and composing keys lead to is sent, not the keys.
+const UNSENT = /^(Control|Alt|AltGraph|Shift|Meta|OS|CapsLock|NumLock|Dead|Process|Unidentified)$/;
+const NOTCH_PIXELS = 80;
+
+/** `screen` has `send(gesture)`, `isYours()` and `leave()`. */
+export function passInput(canvas, screen) {
+  const held = new Set();
+  let scrolled = 0;
+
+  const send = (type, event, more) => screen.send({ type, modifiers: modifiers(event), ...more });
+  const point = (type, event, more) => send(type, event, { ...position(canvas, event), ...more });
+
+  canvas.oncontextmenu = (event) => event.preventDefault();
+  canvas.onmousedown = (event) => {
+    event.preventDefault();
+    if (!BUTTONS[event.button]) return;
+    canvas.focus();
+    held.add(event.button);
+    point("down", event, { button: BUTTONS[event.button] });
+  };
+  addEventListener("mouseup", (event) => {
+    if (held.delete(event.button)) point("up", event, { button: BUTTONS[event.button] });
+  });
+  addEventListener("mousemove", (event) => {
+    if (held.size || (event.target === canvas && screen.isYours())) point("move", event);
+  });
+  canvas.onwheel = (event) => {
+    event.preventDefault();
+    const sideways = Math.abs(event.deltaX) > Math.abs(event.deltaY);
+    scrolled += (sideways ? event.deltaX : event.deltaY) * (event.deltaMode ? NOTCH_PIXELS : 1);
+    if (Math.abs(scrolled) < NOTCH_PIXELS) return;
+    const direction = (sideways ? ["left", "right"] : ["up", "down"])[Number(scrolled > 0)];
+    scrolled = 0;
+    point("wheel", event, { direction });
+  };
+
+  canvas.onkeydown = (event) => {
+    // Until the machine is theirs, a person can move through the page without taking it.
+    if (!screen.isYours() && ["Tab", "Escape"].includes(event.key)) return;
+    event.preventDefault();
+    if (event.key === "Escape" && event.shiftKey) return screen.leave();
+    if (UNSENT.test(event.key)) return;
+    const isCharacter = [...event.key].length === 1;
+    const isChord = modifiers(event).some((name) => name !== "Shift_L");
+    if (isCharacter && !isChord) return send("text", event, { key: event.key });
+    send("key", event, { key: isCharacter ? chordKey(event) : event.key });
+  };
+  canvas.onkeyup = (event) => UNSENT.test(event.key) && send("modifiers", event);
+  canvas.onblur = () => {
+    held.clear();
+    screen.send({ type: "lift" });
+  };
+}
+
+function modifiers(event) {
+  // Windows reports AltGr as Ctrl and Alt.
+  const composing = event.getModifierState("AltGraph");
+  return Object.keys(MODIFIERS)
+    .filter((flag) => event[flag] && !(composing && ["ctrlKey", "altKey"].includes(flag)))
+    .map((flag) => MODIFIERS[flag]);
+}
+
+/** Ctrl+C is on the same key in a Cyrillic layout, where that key gives another letter. */
+function chordKey(event) {
+  const latin = event.code.match(/^(?:Key|Digit)(.)$/);
+  return (/[ -~]/.test(event.key) || !latin ? event.key : latin[1]).toLowerCase();
+}
+
+/** A drag that leaves the picture stays at its edge. */
+function position(canvas, event) {
+  const box = canvas.getBoundingClientRect();
+  const along = (offset, shown, size) =>
+    Math.max(0, Math.min(size - 1, Math.floor((offset * size) / shown)));
+  return {
+    x: along(event.clientX - box.left, box.width, canvas.width),
+    y: along(event.clientY - box.top, box.height, canvas.height),
+  };
+}

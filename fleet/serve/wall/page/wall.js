@@ -1,0 +1,156 @@
+// The page as a whole: what is known of the hosts, and how they are filtered and grouped.
+
+import { byId, element, setText } from "./dom.js";
+import { send, stayConnected } from "./link.js";
+import { showRuns } from "./runs.js";
+import { isYours, session, standing } from "./standing.js";
+import * as tiles from "./tiles.js";
+import * as viewer from "./viewer.js";
+
+const FILTERS = { all: "hosts", busy: "running", person: "taken", trouble: "in trouble" };
+const NOTICE_MS = 6000;
+
+const places = new Map();
+const choice = { byLook: false, tone: "all", size: Number(localStorage.getItem("size")) };
+let looks = [];
+let noticeTimer;
+
+function tellView() {
+  const hidden = document.hidden || viewer.isOpen();
+  send({ type: "view", ids: hidden ? [] : tiles.idsInView(), by_look: choice.byLook });
+}
+
+function render() {
+  const all = [...places.values()];
+  const hasTone = (tone) => (place) => tone === "all" || standing(place).tone === tone;
+  const sought = byId("search").value.trim().toLowerCase();
+  const matches = (place) => `${place.name}\n${place.group}`.toLowerCase().includes(sought);
+  const shown = all.filter(hasTone(choice.tone)).filter(matches);
+  for (const button of byId("filters").children) {
+    const count = all.filter(hasTone(button.dataset.tone)).length;
+    setText(button.firstChild, String(count));
+    button.classList.toggle("none", count === 0);
+    button.ariaPressed = button.dataset.tone === choice.tone;
+  }
+  const yours = all.filter(isYours).length;
+  byId("give-all").hidden = yours === 0;
+  setText(byId("give-all"), `Give back ${yours}`);
+  byId("by-group").ariaPressed = !choice.byLook;
+  byId("by-look").ariaPressed = choice.byLook;
+  const size = choice.size || (all.length <= 9 ? 340 : all.length <= 40 ? 220 : 150);
+  byId("size").value = size;
+  byId("wall").style.setProperty("--tile", `${size}px`);
+  tiles.arrange((choice.byLook ? byLook : byGroup)(shown).filter((group) => group.ids.length));
+}
+
+function byGroup(shown) {
+  const groups = new Map();
+  for (const place of shown) {
+    const key = `${place.own} ${place.group}`;
+    const remark = place.own ? "" : "from a client's inventory";
+    if (!groups.has(key)) groups.set(key, { key, title: place.group || "ungrouped", remark, ids: [] });
+    groups.get(key).ids.push(place.id);
+  }
+  return [...groups.values()];
+}
+
+function byLook(shown) {
+  const left = new Set(shown.map((place) => place.id));
+  const most = looks.at(-1)?.length;
+  const groups = looks.map((members, at) => ({
+    key: `look ${at}`,
+    title: `Look ${at + 1}`,
+    remark: members.length < most ? "differs from the most common" : "",
+    ids: members.filter((id) => left.delete(id)),
+  }));
+  return [...groups, { key: "unseen", title: "No picture", ids: [...left] }];
+}
+
+function choose(changes) {
+  Object.assign(choice, changes);
+  render();
+  tellView();
+}
+
+function command(type, chosen) {
+  send({ type, ids: [...places.values()].filter(chosen).map((place) => place.id) });
+}
+
+function setOnline(online) {
+  byId("offline").hidden = online;
+  byId("take-all").disabled = byId("give-all").disabled = byId("wall").inert = !online;
+}
+
+function forget(id) {
+  tiles.remove(id);
+  places.delete(id);
+}
+
+for (const [tone, word] of Object.entries(FILTERS)) {
+  const button = element("button", "");
+  button.dataset.tone = tone;
+  button.append(element("b", "", "0"), ` ${word}`);
+  button.onclick = () => choose({ tone: choice.tone === tone ? "all" : tone });
+  byId("filters").append(button);
+}
+byId("search").oninput = render;
+byId("by-group").onclick = () => choose({ byLook: false });
+byId("by-look").onclick = () => choose({ byLook: true });
+byId("size").oninput = ({ target }) => {
+  localStorage.setItem("size", target.value);
+  choose({ size: Number(target.value) });
+};
+byId("take-all").onclick = () => command("take", () => true);
+byId("give-all").onclick = () => command("give", isYours);
+byId("viewer").addEventListener("close", tellView);
+document.addEventListener("visibilitychange", tellView);
+document.addEventListener("keydown", (event) => {
+  if (event.key === "/" && !event.target.closest("input, dialog")) {
+    event.preventDefault();
+    byId("search").focus();
+  }
+});
+tiles.listen({
+  view: tellView,
+  open(id) {
+    viewer.open(places.get(id));
+    tellView();
+  },
+});
+
+stayConnected({
+  open(name) {
+    // A new server numbers its hosts afresh.
+    [...places.keys()].forEach(forget);
+    [session.name, looks] = [name, []];
+    setOnline(true);
+  },
+  close() {
+    viewer.close();
+    setOnline(false);
+  },
+  places({ changed, gone }) {
+    gone.forEach(forget);
+    for (const place of changed) {
+      places.set(place.id, place);
+      tiles.update(place);
+      viewer.update(place);
+    }
+    render();
+  },
+  looks(message) {
+    looks = message.looks;
+    render();
+  },
+  runs: ({ runs }) => showRuns(runs),
+  thumbnail: tiles.paint,
+  screen: viewer.paint,
+  notice({ text }) {
+    const notice = byId("notice");
+    notice.textContent = text;
+    notice.togglePopover(false);
+    notice.togglePopover(true);
+    clearTimeout(noticeTimer);
+    noticeTimer = setTimeout(() => notice.togglePopover(false), NOTICE_MS);
+  },
+});

@@ -1,0 +1,61 @@
+"""The wall's page, and the socket that feeds it."""
+
+from __future__ import annotations
+
+from importlib.resources import files
+from pathlib import PurePath
+
+import anyio
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
+from starlette.routing import BaseRoute, Route, WebSocketRoute
+from starlette.websockets import WebSocket
+
+from fleet.serve.wall.board import Board
+from fleet.serve.wall.viewer import Viewer
+
+SOCKET, WHO = "/wall/socket", "/wall/who"
+
+_SUBPROTOCOL = "fleet-wall"
+_TYPES = {
+    ".html": "text/html",
+    ".js": "text/javascript",
+    ".css": "text/css",
+    ".svg": "image/svg+xml",
+}
+_HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
+        "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
+        "require-trusted-types-for 'script'"
+    ),
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "no-referrer",
+    "Cache-Control": "no-cache",
+}
+
+
+def page_routes() -> list[Route]:
+    """The same files for everyone, with nothing of the fleet in them, so they need no token."""
+    routes = []
+    for file in files(__package__).joinpath("page").iterdir():
+        if kind := _TYPES.get(PurePath(file.name).suffix):
+            path = "/" if file.name == "index.html" else f"/wall/{file.name}"
+            routes.append(
+                Route(path, Response(file.read_bytes(), 200, _HEADERS, kind), methods=["GET"])
+            )
+    return routes
+
+
+def person_routes(board: Board) -> list[BaseRoute]:
+    async def who(request: Request) -> Response:
+        return JSONResponse({"name": request.scope["token"].name}, headers=_HEADERS)
+
+    async def socket(websocket: WebSocket) -> None:
+        offered = _SUBPROTOCOL in websocket.scope.get("subprotocols", ())
+        await websocket.accept(_SUBPROTOCOL if offered else None)
+        async with anyio.create_task_group() as tasks:
+            await Viewer(board, websocket, websocket.scope["token"].name, tasks).run()
+            tasks.cancel_scope.cancel()
+
+    return [Route(WHO, who), WebSocketRoute(SOCKET, socket)]
