@@ -45,11 +45,12 @@ class Pool:
         # The margin is for connections that arrive together, before any listener can close.
         self._room = most_descriptors - max(_SPARE_DESCRIPTORS, most_descriptors // 10)
         self._resting: set[str] = set()
+        self._stopped: dict[str, socket.socket] = {}
         self._busy: list[Desktop] = []
         self._tasks = tasks
 
     async def listen(self, name: str) -> None:
-        listener = _bound(self.ports.get(name, 0))
+        listener = self._stopped.pop(name, None) or _bound(self.ports.get(name, 0))
         self.ports[name] = listener.getsockname()[1]
         greet = partial(Viewer, self.desktops[name], partial(self._came_or_went, name))
         self._listeners[name] = await asyncio.get_running_loop().create_server(greet, sock=listener)
@@ -75,22 +76,39 @@ class Pool:
     async def answer(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         with contextlib.closing(writer), contextlib.suppress(OSError):
             try:
-                reply = {"result": self._obey(**json.loads(await reader.readline()))}
+                reply = {"result": await self._obey(**json.loads(await reader.readline()))}
             except (ValueError, KeyError, TypeError) as error:
                 reply = {"error": str(error)}
             writer.write(json.dumps(reply).encode() + b"\n")
             await writer.drain()
 
-    def _obey(self, token: str, name: str | None, command: str, arguments: list[Any]) -> Any:
+    async def _obey(self, token: str, name: str | None, command: str, arguments: list[Any]) -> Any:
         if not secrets.compare_digest(token, self.token):
             raise ValueError("wrong token")
         if name is not None and name not in self.desktops:
             raise ValueError(f"no desktop is called {name!r}")
         names = self.desktops if name is None else [name]
+        if command in ("stop", "start"):
+            for each in names:
+                if command == "stop":
+                    self._stop(each)
+                elif each in self._stopped:
+                    await self.listen(each)
+            return None
         results = {each: self.desktops[each].obey(command, arguments) for each in names}
         if command in ("busy", "reset"):
             self._busy = [each for each in self.desktops.values() if each.busy]
         return results if name is None else results[name]
+
+    def _stop(self, name: str) -> None:
+        """Refuse connections. The port stays bound, so that nothing else is given it."""
+        if name in self._stopped:
+            return
+        self._resting.discard(name)
+        if listener := self._listeners.pop(name, None):
+            listener.close()
+        self.desktops[name].obey("drop", [])
+        self._stopped[name] = _bound(self.ports[name])
 
     def _keep(self, row: Event) -> None:
         self._rows.write(json.dumps(row) + "\n")

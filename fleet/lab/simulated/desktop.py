@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from fleet.lab.design import COLOURS
-from fleet.lab.simulated.form import Form
+from fleet.lab.simulated.form import Event, Form
 from fleet.lab.simulated.layers import Layer, Scene
 from fleet.screen import MAX_SIDE, Rect
 
@@ -85,6 +85,7 @@ class Desktop:
             "clipboard": lambda: form.clipboard,
             "text": lambda field="tag": form.values[field],
             "events": lambda: list(form.events),
+            "drain": self._drain,
             "saved": lambda: form.saved,
             "held": form.held,
             "viewers": lambda: len(self.viewers),
@@ -101,6 +102,11 @@ class Desktop:
         self._be_different(False)
         self._resize(*SIZE)
         self._freeze(False)
+
+    def _drain(self) -> list[Event]:
+        events = list(self.form.events)
+        self.form.events.clear()
+        return events
 
     def _move_pointer(self, x: int | None = None, y: int | None = None) -> None:
         """As a person at the machine would: to a place, or just a little."""

@@ -1,0 +1,175 @@
+"""Drive many limbs for a long time under faults: `python -m benchmarks.soak`.
+
+docs/reliability.md has the method.
+"""
+
+from __future__ import annotations
+
+import argparse
+import itertools
+import json
+import random
+import secrets
+import sys
+import tempfile
+import time
+from collections import Counter
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import anyio
+
+from benchmarks.soak_gauges import Reading, leaks, read_gauges
+from benchmarks.soak_judge import judge
+from benchmarks.soak_rounds import FAULTS, PLAYBOOK, Driver, Stage
+from fleet import Fleet
+from fleet.lab.inventory import write_inventory
+from fleet.lab.simulator import Simulator
+from fleet.limb.caller import Caller
+
+_DISTURBED = 0.3
+# On a loaded machine, rounds wait for their turn rather than slow each other past their timeouts.
+_MOST_IN_FLIGHT = 24
+_FEWEST_LAPS, _MOST_LAPS = 4, 12
+
+
+@dataclass(slots=True)
+class Findings:
+    wrong: list[str] = field(default_factory=list)
+    readings: list[Reading] = field(default_factory=list)
+    rounds: Counter[tuple[str, str]] = field(default_factory=Counter)
+    """By fault and by the host's status."""
+    inputs: Counter[str] = field(default_factory=Counter)
+    """By error code."""
+
+    @property
+    def failures(self) -> list[str]:
+        return [*self.wrong, *leaks(self.readings)]
+
+
+class Soak:
+    def __init__(self, stage: Stage, seed: int, rate: float, say: Callable[[str], None]) -> None:
+        self.findings = Findings()
+        self._stage = stage
+        self._say = say
+        self._drivers = [Driver(stage, name, seed) for name in stage.group.members]
+        self._pause = len(self._drivers) / rate
+        self._in_flight = anyio.Semaphore(_MOST_IN_FLIGHT)
+        # Dealt in turn, so that even a short soak has every kind.
+        self._faults = itertools.cycle(random.Random(seed).sample(FAULTS, len(FAULTS)))
+
+    async def run(self, seconds: float) -> None:
+        """Gauges are read between laps, with no action in flight, so that counts are exact."""
+        # One round each loads OCR, and gives each desktop its lease file.
+        async with anyio.create_task_group() as starting:
+            for driver in self._drivers:
+                starting.start_soon(self._first_round, driver)
+        laps = min(max(round(seconds / 10), _FEWEST_LAPS), _MOST_LAPS)
+        began, engine = anyio.current_time(), self._stage.fleet.engine
+        for lap in range(1, laps + 1):
+            async with anyio.create_task_group() as driving:
+                for driver in self._drivers:
+                    driving.start_soon(self._drive, driver, began + seconds * lap / laps)
+            await engine.journal.flush()
+            reading = read_gauges(engine.home, engine.history.folder_of("any").parent)
+            self.findings.readings.append(reading)
+            gauges = ", ".join(f"{name} {value:.0f}" for name, value in reading.items())
+            rounds = self.findings.rounds.total()
+            self._say(f"{anyio.current_time() - began:4.0f} s: {rounds} rounds, {gauges}")
+
+    async def _first_round(self, driver: Driver) -> None:
+        async with self._in_flight:
+            await self._round(driver, None)
+
+    async def _drive(self, driver: Driver, until: float) -> None:
+        while (due := anyio.current_time() + driver.random.expovariate(1 / self._pause)) < until:
+            await anyio.sleep_until(due)
+            async with self._in_flight:
+                if anyio.current_time() < until:
+                    disturbed = driver.random.random() < _DISTURBED
+                    await self._round(driver, next(self._faults) if disturbed else None)
+
+    async def _round(self, driver: Driver, fault: str | None) -> None:
+        played, findings = await driver.play(fault), self.findings
+        findings.rounds[fault or "none", str(played.status)] += 1
+        for result in filter(None, (attempt.result for attempt in played.attempts)):
+            findings.inputs[result.error.code if result.error else "ok"] += 1
+        for complaint in [*driver.complaints, *judge(played)]:
+            findings.wrong.append(f"{driver.name}, fault {fault}: {complaint}")
+            self._say(f"WRONG {findings.wrong[-1]}")
+        driver.complaints.clear()
+
+
+async def soak(
+    folder: Path,
+    *,
+    seconds: float,
+    limbs: int,
+    seed: int,
+    rate: float,
+    say: Callable[[str], None] = print,
+) -> Findings:
+    """`rate` is rounds a second over all limbs. The lab and the state go in `folder`."""
+    (folder / "lab").mkdir()
+    playbook = folder / "save.yaml"
+    playbook.write_text(json.dumps(PLAYBOOK))
+    with closing(Simulator(limbs, folder / "lab")) as lab:
+        lab.start()
+        inventory = write_inventory(folder / "inventory.yaml", lab.hosts)
+        async with (
+            Fleet(inventory, home=folder / "state") as fleet,
+            await fleet.open("all") as group,
+        ):
+            person = fleet.view(Caller(name="operator"))
+            stage = Stage(lab, fleet, group, person, playbook, anyio.CapacityLimiter(1))
+            running = Soak(stage, seed, rate, say)
+            await running.run(seconds)
+    return running.findings
+
+
+def _summarise(findings: Findings) -> None:
+    for fault in ("none", *FAULTS):
+        counts = sorted(findings.rounds.items())
+        ended = ", ".join(f"{n} {status}" for (kind, status), n in counts if kind == fault)
+        print(f"{fault:<20} {ended}")
+    print("inputs:", ", ".join(f"{n} {code}" for code, n in findings.inputs.most_common()))
+    print("\n".join(findings.failures) or "No wrong result, and nothing grew.")
+
+
+def _positive(text: str) -> float:
+    if not 0 < (number := float(text)) < float("inf"):
+        raise argparse.ArgumentTypeError("must be more than 0")
+    return number
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.soak", description=__doc__)
+    parser.add_argument("--minutes", type=_positive, default=10.0)
+    parser.add_argument("--limbs", type=int, default=200)
+    parser.add_argument("--seed", type=int, default=secrets.randbelow(10**6))
+    parser.add_argument("--rate", type=_positive, default=12.0, help="rounds a second, in all")
+    given = parser.parse_args()
+    if given.limbs < 1:
+        parser.error("--limbs must be at least 1")
+    print(f"{given.limbs} limbs for {given.minutes:g} minutes, seed {given.seed}", flush=True)
+    began = time.monotonic()
+    with tempfile.TemporaryDirectory(prefix="fleet-soak-") as folder:
+        findings = anyio.run(
+            lambda: soak(
+                Path(folder),
+                seconds=given.minutes * 60,
+                limbs=given.limbs,
+                seed=given.seed,
+                rate=given.rate,
+                say=lambda line: print(line, flush=True),
+            )
+        )
+    print(f"fleet and the judge used {time.process_time() / (time.monotonic() - began):.2f} cores")
+    _summarise(findings)
+    return 1 if findings.failures else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
