@@ -33,7 +33,7 @@ def check(
         return
     check_geometry(seen, now)
     news = screen.news(seen, now)
-    if sum(change.pixels for change in news) >= DIALOG_PIXELS or _dialog(seen, now, news):
+    if sum(change.pixels for change in news) >= DIALOG_PIXELS or dialog_among(seen, now, news):
         raise _changed("a dialog-sized area changed", seen, now, news)
     near = [
         change
@@ -42,6 +42,14 @@ def check(
     ]
     if near:
         raise _changed("the area around the target changed", seen, now, near)
+
+
+def has_moved_on(screen: LiveScreen, seen: Frame) -> bool:
+    try:
+        check(screen, seen)
+    except FleetError:
+        return True
+    return False
 
 
 def check_geometry(seen: Frame, now: Frame) -> None:
@@ -75,7 +83,7 @@ class TypingFence:
             return
         check_geometry(before, now)
         # Against the start as well, since a dialog may be drawn a little at a time.
-        if dialog := _dialog(self._start, now, self._screen.news(self._start, now)):
+        if dialog := dialog_among(self._start, now, self._screen.news(self._start, now)):
             raise _changed("a dialog-sized area changed", self._start, now, [dialog])
         news = self._screen.news(before, now)
         # The echo lags, so the characters of the frame before may show only in this one.
@@ -97,7 +105,7 @@ def with_echo(seen: Frame, start: Frame, end: Frame) -> Frame:
     return replace(seen, tiles=tuple(tiles))
 
 
-def _dialog(before: Frame, after: Frame, news: list[Change]) -> Change | None:
+def dialog_among(before: Frame, after: Frame, news: list[Change]) -> Change | None:
     """A window's outline counts by its area, however few of its pixels differ from those below."""
     for change in news:
         if change.box.area >= DIALOG_PIXELS and is_outline(before, after, change.box):

@@ -47,8 +47,8 @@ def accounts_of(hosts: Iterable[Host]) -> list[str]:
 def halted(account: str) -> FleetError:
     return FleetError(
         Code.AUTH_HALTED,
-        f"this password for {account} was refused {REFUSALS_TO_HALT} times in a row, "
-        "so it was not tried here",
+        f"this password for {account} was refused, or went unanswered, "
+        f"{REFUSALS_TO_HALT} times in a row, so it was not tried here",
     )
 
 
@@ -79,23 +79,29 @@ class LocalGate:
                 try:
                     if await self._count(account, password) >= REFUSALS_TO_HALT:
                         raise halted(account)
-                    async with self._counted(account, password, credential) as attempt:
+                    async with self._counted(
+                        account, password, credential, proven=False
+                    ) as attempt:
                         yield attempt
                 finally:
                     self._leases.release(grant)
                 return
-        async with self._counted(account, password, credential) as attempt:
+        async with self._counted(account, password, credential, proven=True) as attempt:
             yield attempt
 
     @asynccontextmanager
     async def _counted(
-        self, account: str, password: Secret, credential: _Credential
+        self, account: str, password: Secret, credential: _Credential, *, proven: bool
     ) -> AsyncIterator[Attempt]:
         attempt, refused = Attempt(), False
         try:
             yield attempt
         except FleetError as error:
             refused = error.code is Code.AUTH_FAILED and not attempt.accepted
+            raise
+        except anyio.get_cancelled_exc_class():
+            # Directories refuse slowly, so with an unproven password silence may well be a no.
+            refused = not (proven or attempt.accepted)
             raise
         finally:
             if refused or attempt.accepted:

@@ -84,6 +84,8 @@ class Turn:
         """The areas around its pointer targets."""
         self.repaints: Repaints | None = None
         """Since the first send, if `track_repaints` asked for it."""
+        self.searched: Frame | None = None
+        """The last frame on which a target or a condition was looked for."""
         self.seen_at: float | None = None
         """When the frame arrived on which a condition held."""
         self._entry = AuditRow(

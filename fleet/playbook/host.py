@@ -116,7 +116,7 @@ class _HostPlay:
             return
         step, action = rehearsed[timed.index(False)]
         patient = step.controls.retries or step.controls.ignore_errors
-        needed_early = timed[0] or self._plan.items is not None
+        needed_early = timed[0] or self._plan.items is not None or self._playbook.interrupts
         if action.opens_screen and needed_early and not patient:
             occasion = replace(self._runner.occasion, step="open")
             result = (await perform(Open(), self._grip, occasion)).result
@@ -160,14 +160,8 @@ class _HostPlay:
             return failure
         if failure:
             # A search that failed has looked at the screen. A refusal by the fence has not.
-            looked = failure.error.code in (
-                Code.NOT_VERIFIED,
-                Code.NOT_FOUND,
-                Code.AMBIGUOUS,
-                Code.TIMEOUT,
-            )
-            if looked and (frame := self._runner.frame) and not self._grip.caller.agent:
-                self._grip.saw(frame)
+            if failure.searched and not self._grip.caller.agent:
+                self._grip.saw(failure.searched)
             failure = await self._handler(self._playbook.on_failure, _ON_FAILURE, failure)
         return await self._handler(self._playbook.always, _ALWAYS, failure)
 

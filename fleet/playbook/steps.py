@@ -17,10 +17,11 @@ from fleet.documents.templates import withheld
 from fleet.errors import Code, FleetError
 from fleet.events import StepEnded, StepStarted
 from fleet.limb.dialling import FINAL_CODES
-from fleet.limb.fence import FENCE_CODES
+from fleet.limb.fence import FENCE_CODES, has_moved_on
 from fleet.limb.grip import Grip
 from fleet.limb.turn import Turn
-from fleet.playbook.model import Assert, Barrier, Interrupt, Step
+from fleet.playbook.interrupts import Interruptions
+from fleet.playbook.model import Assert, Barrier, Step
 from fleet.playbook.plan import Plan
 from fleet.redact import scrub
 from fleet.results import Problem, Status, StepResult
@@ -38,12 +39,12 @@ WITHHELD = "held a secret, which the journal does not keep, so this host cannot 
 HANDS_OFF = (Code.LEASE_REVOKED, Code.LEASE_NOT_HELD, Code.JOURNAL_FAILED)
 
 _RETRY_PAUSE = 0.5
-_INTERRUPTS_A_STEP = 10
 _INTERRUPT_SECTION = 9
 
 
 class HostFailed(Exception):
-    def __init__(self, status: Status, error: Problem) -> None:
+    def __init__(self, status: Status, error: Problem, searched: Frame | None = None) -> None:
+        self.searched = searched
         self.status = status
         self.error = error
 
@@ -168,7 +169,7 @@ class StepRunner:
         self.sent |= performed.sent
         self.register(step, performed)
         if performed.result.error:
-            raise HostFailed(performed.result.status, performed.result.error)
+            raise HostFailed(performed.result.status, performed.result.error, performed.searched)
 
     async def _fresh(self, step: Step, position: Position) -> Performed:
         if self._grip.holds_lease:
@@ -196,18 +197,23 @@ class StepRunner:
         return self._measured(step, await self._retried(step, action, self.key(position)))
 
     async def _retried(self, step: Step, action: Action, key: str) -> Performed:
-        watcher = _Interruptions(self, self._plan.playbook.interrupts)
+        watcher = Interruptions(
+            self._plan.playbook.interrupts, lambda: self.frame, self._handle_interrupt
+        )
         on_waiting = watcher.handle if self._plan.playbook.interrupts else None
         occasion = replace(self.occasion, step=key, on_waiting=on_waiting)
         retries = 0
         while True:
-            look = self._grip.look
+            # A target beside a modal popup is found at once, so waiting and the fence both miss it.
+            while action.is_input and on_waiting and await self._cleared(watcher):
+                pass
             performed = await perform(action, self._grip, occasion, lambda p: self._cut(key, p))
             self.sent |= performed.sent
-            if performed.code in FENCE_CODES and not performed.sent and await watcher.handle():
-                # Dealing with a popup is no look at what else may have changed under it.
-                if look:
-                    self._grip.saw(look)
+            if (
+                performed.code in FENCE_CODES
+                and not performed.sent
+                and await self._cleared(watcher)
+            ):
                 continue
             if retries == step.controls.retries or not _may_repeat(action, performed):
                 if retries:
@@ -216,11 +222,21 @@ class StepRunner:
             retries += 1
             await anyio.sleep(_RETRY_PAUSE)
 
+    async def _cleared(self, watcher: Interruptions) -> bool:
+        """Deal with a popup. That is no look at what else has changed under it."""
+        look, desktop = self._grip.look, self._grip.limb.desktop
+        stale = look and desktop and has_moved_on(desktop.screen, look)
+        if not await watcher.handle():
+            return False
+        if look and stale:
+            self._grip.saw(look)
+        return True
+
     def _cut(self, key: str, performed: Performed) -> None:
         self.sent |= performed.sent
         self._record(key, performed)
 
-    async def handle_interrupt(self) -> bool:
+    async def _handle_interrupt(self) -> bool:
         """Run the steps of the first interrupt that is on the screen, if one is."""
         if self._interrupted:
             return False
@@ -285,29 +301,6 @@ class StepRunner:
             self._kept = look
             kept = KeptScreen(self._run.id, self._host, "look", look, desktop.screen.pointer)
         self._run.step_ended(self._host, key, performed, kept)
-
-
-class _Interruptions:
-    """Looks for popups on behalf of one step, once in each frame and not for ever."""
-
-    def __init__(self, runner: StepRunner, interrupts: Sequence[Interrupt]) -> None:
-        self._runner = runner
-        self._by_element = any(each.seen.watches_elements for each in interrupts)
-        self._asked = 0.0
-        self._clear: Frame | None = None
-        self._handled = 0
-
-    async def handle(self) -> bool:
-        frame = self._runner.frame
-        # An element can come with no new frame, and on a host with no screen.
-        due = self._by_element and time.monotonic() - self._asked > _RETRY_PAUSE
-        if self._handled == _INTERRUPTS_A_STEP or not (due or (frame and frame is not self._clear)):
-            return False
-        handled = await self._runner.handle_interrupt()
-        self._asked = 0.0 if handled else time.monotonic()
-        self._handled += handled
-        self._clear = None if handled else frame
-        return handled
 
 
 def _may_repeat(action: Action, performed: Performed) -> bool:

@@ -71,7 +71,7 @@ class Rollout:
         self._open_barrier()
 
     def may_claim(self, host: str) -> bool:
-        """With items a host never ends early, so its first item is what the next batch waits for."""
+        """With items no host ends early, so its first item is what the next batch waits for."""
         if host in self._claimed:
             self._prove(host)
         self._claimed.add(host)

@@ -196,3 +196,17 @@ async def test_mistakes_have_their_own_codes(group):
         await group.do(Key(keys="ctrl+Delet"))
     assert caught.value.code == Code.UNKNOWN_KEY
     assert code_of(await step_of(group, Run(command="true"))) == Code.WRONG_PROTOCOL
+
+
+async def test_an_old_text_that_only_moved_proves_nothing(desktops, tmp_path):
+    script = (
+        "echo Last order saved; read a; printf '\\033[H\\033[2LError'; read b; echo Saved; read c"
+    )
+    program = ["xterm", "-fa", "DejaVu Sans Mono", "-fs", 12, "-e", "sh", "-c", script]
+    async with opened(tmp_path, one=desktops("tigervnc", program=program)) as group:
+        await step_of(group, Wait(text="Last order"))
+        await step_of(group, Click(x=400, y=300, action="move"))
+        moved = await step_of(group, Key(keys="Enter", expect=SAVED, timeout=2))
+        assert code_of(moved) == Code.NOT_VERIFIED
+        assert (await step_of(group, Wait(text="Error"))).verified
+        assert (await step_of(group, Key(keys="Enter", expect=SAVED))).verified

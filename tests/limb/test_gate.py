@@ -104,3 +104,10 @@ def test_an_account_is_one_however_it_is_written():
     spellings = [("Ann", "CORP"), ("CORP\\ann", None), ("ann@corp.example", None)]
     names = {account_of(Endpoint("h", "rdp", "h", 1, user=u, domain=d)) for u, d in spellings}
     assert names == {"corp\\ann"}
+
+
+async def test_a_refusal_that_comes_after_the_timeout_counts_too(tmp_path, monkeypatch):
+    monkeypatch.setenv("POOL_PASSWORD", "stale-Pw-1")
+    async with password_server("right-Pw-2", refusing_after=600) as (settings, tried):
+        found = await codes(pool(tmp_path, settings | {"connect_timeout": 3}, 5))
+    assert len(tried) <= 2 and Code.AUTH_HALTED in found

@@ -239,3 +239,38 @@ async def test_nobody_passes_a_barrier_once_the_budget_is_spent(servers, tmp_pat
     """
     run = await played(tmp_path, text)
     assert code_of(run.hosts["h1"]) == Code.STOPPED and not (tmp_path / "ran").exists()
+
+
+async def during_a_command(folder, desktop, sshd, text):
+    """Play `text`, whose PAUSE is a command during which the dialog appears."""
+
+    async def pop_up():
+        await eventually((folder / "paused").exists)
+        desktop.form.tell("dialog")
+        (folder / "go").touch()
+
+    pause = f"touch {folder}/paused; until test -e {folder}/go; do sleep 0.05; done"
+    async with anyio.create_task_group() as tasks:
+        tasks.start_soon(pop_up)
+        hosts = {"one": desktop.settings | {"ssh": sshd.settings}}
+        return (await played(folder, text.replace("PAUSE", pause), hosts=hosts)).hosts["one"]
+
+
+async def test_a_command_that_times_out_is_no_look_for_on_failure(tigervnc, sshd, tmp_path):
+    text = "steps: [screen, {run: PAUSE; sleep 300, timeout: 4}]\non_failure: [{key: Return}]"
+    host = await during_a_command(tmp_path, tigervnc, sshd, text)
+    assert code_of(host.steps[-1]) == Code.SCREEN_CHANGED
+    assert presses(tigervnc.form.events(), "key") == []
+
+
+BESIDE = "steps: [screen, {run: PAUSE}, {wait: 1s}, {click: {text: Asset tag, offset: [200, 0]}}"
+
+
+async def test_a_popup_beside_the_target_is_dealt_with_first(tigervnc, sshd, tmp_path):
+    await during_a_command(tmp_path, tigervnc, sshd, INTERRUPTS + BESIDE + ", {type: abc}]")
+    assert tigervnc.form.text() == "abc"
+
+
+async def test_a_popup_that_no_interrupt_names_draws_a_warning(tigervnc, sshd, tmp_path):
+    host = await during_a_command(tmp_path, tigervnc, sshd, BESIDE + "]")
+    assert "a window came or went" in host.steps[-1].data["warnings"][0]

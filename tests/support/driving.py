@@ -1,5 +1,6 @@
 """Driving fleet as a user does: with files, the command line and the Python API."""
 
+import asyncio
 import json
 import socket
 import subprocess
@@ -100,7 +101,7 @@ def dead_port(*, silent=False):
 
 
 @asynccontextmanager
-async def password_server(password):
+async def password_server(password, *, refusing_after=0):
     """An SSH server that stands for a directory. Gives settings, and every password tried."""
     tried = []
 
@@ -108,8 +109,9 @@ async def password_server(password):
         def password_auth_supported(self):
             return True
 
-        def validate_password(self, username, given):
+        async def validate_password(self, username, given):
             tried.append(given)
+            await asyncio.sleep(0 if given == password else refusing_after)
             return given == password
 
     key = asyncssh.generate_private_key("ssh-ed25519")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import time
 from abc import ABC, abstractmethod
 from contextlib import suppress
@@ -59,6 +60,7 @@ class _Shown(Check):
     """A text or an image is there, or gone."""
 
     _judged: Frame | None = None
+    _fewest = math.inf
 
     async def holds(self) -> Sighting | None:
         frame, condition = self.turn.frame(), self.condition
@@ -73,15 +75,32 @@ class _Shown(Check):
             return Sighting(frame, self.before is None or bool(await self._boxes(self.before)))
         repaints = self.turn.repaints
         fresh = [box for box in boxes if repaints is None or repaints.touched(box)]
+        if self.before and fresh and self._fewest:
+            fresh = await self._not_merely_moved(self.before, frame, boxes, fresh)
+        self._fewest = min(self._fewest, len(boxes))
         if boxes and not fresh:
             self.why_not = "it was there before the input, and has not been repainted since"
         return Sighting(frame, data={"found": list(fresh[0])}) if fresh else None
+
+    async def _not_merely_moved(
+        self, before: Frame, frame: Frame, boxes: list[Rect], fresh: list[Rect]
+    ) -> list[Rect]:
+        """An error banner that pushes the page down repaints the last row's "Saved" too."""
+        old = await self._boxes(before) if before.epoch == frame.epoch else []
+        if len(boxes) > len(old) or self._fewest < len(old):
+            return fresh
+        left = {_picture(before, box) for box in old if box not in boxes}
+        return [box for box in fresh if box in old or _picture(frame, box) not in left]
 
     async def _boxes(self, frame: Frame) -> list[Rect]:
         condition = self.condition
         text, image = condition.text or condition.text_gone, condition.image or condition.image_gone
         found = await sight.find(self.turn, frame, text, image, condition.region, every_tier=True)
         return [match.box for match in found]
+
+
+def _picture(frame: Frame, box: Rect) -> bytes:
+    return frame.pixels(box.clipped(frame.bounds)).tobytes()
 
 
 class _Changed(Check):

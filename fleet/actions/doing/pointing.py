@@ -35,6 +35,7 @@ async def perform(click: Click, turn: Turn) -> None:
     while True:
         frame, match = await _sought(click, turn)
         turn.data["box"] = list(match.box)
+        _warn_of_dialog(turn, frame, match.box)
         try:
             await _gesture(click, turn, frame, match.box)
         except FleetError as error:
@@ -46,7 +47,7 @@ async def perform(click: Click, turn: Turn) -> None:
 
 async def _sought(click: Click, turn: Turn) -> tuple[Frame, Match]:
     while True:
-        frame = turn.frame()
+        frame = turn.searched = turn.frame()
         matches = await sight.find(turn, frame, click.text, click.image, click.region)
         index = click.index or 0
         if len(matches) > 1 and click.index is None:
@@ -84,6 +85,20 @@ async def _uncover(turn: Turn) -> None:
     with anyio.move_on_after(_UNCOVER_SECONDS):
         while desktop.paints_pointer:
             await turn.pause(_UNCOVER_SECONDS)
+
+
+def _warn_of_dialog(turn: Turn, frame: Frame, target: Rect) -> None:
+    """Finding a target is a look, which would otherwise pass over a dialog beside it in silence."""
+    look = turn.grip.look
+    if (
+        look
+        and look.epoch == frame.epoch
+        and look.size == frame.size
+        and "warnings" not in turn.data
+    ):
+        dialog = fence.dialog_among(look, frame, turn.screen.news(look, frame))
+        if dialog and not dialog.box.overlaps(target):
+            turn.warn([f"a window came or went at {list(dialog.box)} since the last look"])
 
 
 def _described(match: Match) -> dict[str, object]:

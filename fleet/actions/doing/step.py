@@ -37,6 +37,8 @@ class Performed:
     data: dict[str, Any] | None = None
     """The result's data before it was scrubbed, for `register`."""
     seen_at: float | None = None
+    searched: Frame | None = None
+    """If it failed for what it found or missed on the screen, that frame."""
 
     @property
     def code(self) -> Code | None:
@@ -72,7 +74,8 @@ async def perform(
         if problem and problem.code in fence.FENCE_CODES:
             grip.events.emit(FenceRefused(occasion.run, grip.host.name, problem))
         grip.events.emit(StepEnded(occasion.run, grip.host.name, result))
-        return Performed(result, turn.sent, data, turn.seen_at)
+        searched = turn.searched if problem and problem.code not in fence.FENCE_CODES else None
+        return Performed(result, turn.sent, data, turn.seen_at, searched)
 
     try:
         error = await _attempt(action, turn)

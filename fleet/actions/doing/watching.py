@@ -82,6 +82,8 @@ class Watch:
 
     async def _never(self) -> FleetError:
         turn, condition = self._turn, self._condition
+        if condition.watches_screen:
+            turn.searched = turn.screen.frame
         reasons = [reason for _, check in self._checks if (reason := check.why_not)]
         sentence, data = f": {reasons[0]}" if reasons else "", dict[str, object]()
         if condition.text and not reasons:
