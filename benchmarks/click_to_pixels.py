@@ -12,7 +12,7 @@ The program must have counted exactly the clicks that were sent. `peers/` has ea
 from __future__ import annotations
 
 from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
 
 from benchmarks import patch
@@ -48,7 +48,8 @@ async def sample(
     inventory: str, port: int, password: str, peers: list[str], rounds: int, count: int
 ) -> dict[str, list[float]]:
     samples: dict[str, list[float]] = {side: [] for side in ("fleet", *peers)}
-    async with Fleet(inventory) as fleet:
+    async with Fleet(inventory) as fleet, AsyncExitStack() as ending:
+        ending.callback(clickers.end_vncdotool)
         for side in in_turns(samples, rounds):
             async with _ours(fleet) if side == "fleet" else PEERS[side](port, password) as click:
                 samples[side] += await spaced(click, count)

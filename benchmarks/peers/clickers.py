@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import asyncio
+import sys
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, closing
-from functools import cache
 from importlib import import_module
-from typing import Any
 
 from benchmarks import patch
 from benchmarks.peers.bare_vnc import BareVnc
@@ -26,26 +24,28 @@ async def bare(port: int, password: str) -> AsyncIterator[Clicker]:
 
 @asynccontextmanager
 async def vncdotool(port: int, password: str, *, no_delay: bool) -> AsyncIterator[Clicker]:
-    """Its protocol class on our own loop, which spares it the thread hops of its `api` module."""
-    loop, reactor = asyncio.get_running_loop(), _reactor()
-    factory = import_module("vncdotool.client").VNCDoToolFactory()
-    factory.password, factory.nocursor = password, True
-    reactor.connectTCP("127.0.0.1", port, factory)
-    client = await factory.deferred.asFuture(loop)
-    if no_delay:
-        client.transport.setTcpNoDelay(True)
+    """Its `api` module. Each call is a write of its own, which Nagle's algorithm holds back."""
 
     async def click() -> None:
         before = client.screen.getpixel(patch.PROBE)
-        client.mouseMove(*patch.CENTRE).mousePress(1)
+        client.mouseMove(*patch.CENTRE)
+        client.mousePress(1)
         while client.screen.getpixel(patch.PROBE) == before:
-            await client.refreshScreen(incremental=True).asFuture(loop)
+            client.refreshScreen(incremental=True)
 
-    try:
-        await client.refreshScreen().asFuture(loop)
+    with import_module("vncdotool.api").connect(
+        f"127.0.0.1::{port}", password, timeout=30
+    ) as client:
+        client.refreshScreen()
+        if no_delay:
+            client.protocol.transport.setTcpNoDelay(True)
         yield click
-    finally:
-        client.transport.loseConnection()
+
+
+def end_vncdotool() -> None:
+    """Its threads would keep the process alive. It cannot be used again afterwards."""
+    if api := sys.modules.get("vncdotool.api"):
+        api.shutdown()
 
 
 @asynccontextmanager
@@ -67,10 +67,3 @@ async def asyncvnc(port: int, password: str, *, incremental: bool) -> AsyncItera
     async with import_module("asyncvnc").connect("127.0.0.1", port, password=password) as client:
         await client.screenshot()
         yield click
-
-
-@cache
-def _reactor() -> Any:
-    """It must be installed before vncdotool is imported."""
-    import_module("twisted.internet.asyncioreactor").install(asyncio.get_running_loop())
-    return import_module("twisted.internet.reactor")
