@@ -11,8 +11,8 @@ The program must have counted exactly the clicks that were sent. `peers/` has ea
 
 from __future__ import annotations
 
-from collections.abc import AsyncIterator, Iterator
-from contextlib import AsyncExitStack, asynccontextmanager
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
 from functools import partial
 
 from benchmarks import patch
@@ -23,7 +23,7 @@ from benchmarks.sampling import WARM_UP, in_turns, spaced
 from fleet import Click, Fleet, Group
 
 BARE = "bare client"
-PEERS = {
+PEERS: dict[str, Callable[[int, str], AbstractAsyncContextManager[clickers.Clicker]]] = {
     BARE: clickers.bare,
     "vncdotool": partial(clickers.vncdotool, no_delay=False),
     "vncdotool with TCP_NODELAY": partial(clickers.vncdotool, no_delay=True),
