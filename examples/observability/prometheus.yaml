@@ -12,4 +12,4 @@ rule_files:
 #   - job_name: fleet
 #     authorization: {credentials_file: /etc/prometheus/fleet-token}
 #     static_configs:
-#       - targets: ["localhost:PORT"]
+#       - targets: ["localhost:8765"]

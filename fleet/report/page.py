@@ -43,7 +43,7 @@ def page(account: Account, history: History) -> bytes:
         "hosts": hosts,
         "number_of": {host.name: at for at, host in enumerate(hosts)},
         "status_of": {host.name: host.status for host in hosts},
-        "grid": grid(hosts, playbook=account.row.kind == "play"),
+        "grid": grid(hosts, playbook=account.row.kind in ("play", "shard")),
         "started": started,
         "timeline": timeline(account, started),
         "items": items[:_MOST_ITEMS_LISTED],

@@ -72,7 +72,8 @@ class Engine:
     def _facts_of(self, run_id: str) -> RunFacts:
         run = self.runs[run_id]
         groups = {host.name: host.groups for host in run.hosts}
-        return RunFacts(run.caller.name, run.caller.surface, groups, frozenset(run.ended))
+        caller = run.caller
+        return RunFacts(caller.name, caller.surface, groups, frozenset(run.ended), run.relayed)
 
 
 def _raise_file_limit() -> None:

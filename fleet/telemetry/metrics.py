@@ -19,6 +19,8 @@ NONE = "(none)"
 
 class _Run(NamedTuple):
     playbook: str | None
+    whole: bool
+    """Outcomes are counted by the whole run, which knows of hosts that no worker took."""
     facts: RunFacts
 
 
@@ -31,14 +33,16 @@ class Metrics:
     def hear(self, event: events.Event) -> None:
         if isinstance(event, events.RunStarted):
             # An action's name holds a user's text, and a `--check` says nothing of the playbook.
-            played = event.kind == "play"
+            played = event.kind in ("play", "shard")
             playbook = self._instruments.bounded("playbook", event.name) if played else None
-            self._runs[event.run] = _Run(playbook, self._facts_of(event.run))
+            self._runs[event.run] = _Run(playbook, event.kind != "shard", self._facts_of(event.run))
         elif isinstance(event, events.RunEnded):
-            if run := self._runs.pop(event.run, None):
+            if (run := self._runs.pop(event.run, None)) and run.whole:
                 self._remember(run, event.result)
         elif isinstance(event, events.HostEvent):
-            self._count(event, self._runs.get(event.run))
+            run = self._runs.get(event.run)
+            if _is_ours_to_count(event, run):
+                self._count(event, run)
 
     def _count(self, event: events.HostEvent, run: _Run | None) -> None:
         to = self._instruments
@@ -50,7 +54,7 @@ class Metrics:
                 to.action_outcomes.add(
                     1, {**labels, "status": step.status.value, **_type(step.error)}
                 )
-            case events.HostEnded(result=host) if run and event.host not in run.facts.carried_over:
+            case events.HostEnded(result=host):
                 to.host_outcomes.add(
                     1, {**labels, "status": host.status.value, **_type(host.error)}
                 )
@@ -99,6 +103,14 @@ class Metrics:
             found[name, "p95"] = sorted(values)[math.ceil(0.95 * len(values)) - 1]
             found[name, "max"] = max(values)
         return found
+
+
+def _is_ours_to_count(event: events.HostEvent, run: _Run | None) -> bool:
+    if run is None:
+        return True
+    if isinstance(event, events.HostEnded):
+        return run.whole and event.host not in run.facts.carried_over
+    return not run.facts.relayed
 
 
 def _type(error: Problem | None) -> dict[str, str]:

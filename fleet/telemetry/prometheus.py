@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -9,6 +10,7 @@ if TYPE_CHECKING:
     from prometheus_client import CollectorRegistry
 
 _enabled = False
+_scraping = threading.Lock()
 _registry: CollectorRegistry | None = None
 
 
@@ -26,7 +28,8 @@ def exposition() -> tuple[bytes, str]:
     """The body and the content type of `/metrics`."""
     from prometheus_client import generate_latest
 
-    body = generate_latest(_registry) if _registry else b""
+    with _scraping:  # Two scrapes at once would share the exporter's one queue.
+        body = generate_latest(_registry) if _registry else b""
     return body, "text/plain; version=0.0.4; charset=utf-8"
 
 

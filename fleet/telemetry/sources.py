@@ -27,6 +27,8 @@ class RunFacts(NamedTuple):
     """Of each host, nearest last."""
     carried_over: Collection[str]
     """The hosts that had ended before the run was resumed."""
+    relayed: bool
+    """Workers do its steps, each in a run of the kind `shard`, and report them themselves."""
 
 
 FactsOf = Callable[[str], RunFacts]

@@ -47,6 +47,8 @@ class Spans:
             self._run_ended(self._traces.pop(event.run), event.result)
         elif isinstance(event, events.Notice):
             run.span.add_event("fleet.notice", _clean({"fleet.message": event.message}))
+        elif run.facts.relayed:
+            return
         elif isinstance(event, events.HostStarted):
             self._host_started(run, event.host, {"network.protocol.name": event.protocol})
         elif isinstance(event, events.HostEnded):

@@ -1,6 +1,9 @@
 import pytest
 
 from fleet import Fleet, Run
+from fleet.events import StepEnded, StepStarted
+from fleet.results import Status, StepResult
+from fleet.scheduler import run as scheduler
 from fleet.telemetry.instruments import MOST_VALUES, OTHER, instruments_of
 from tests.support.driving import dead_port, inventory_of, playbook_of, played
 
@@ -60,6 +63,25 @@ async def test_a_resumed_run_does_not_count_its_ended_hosts_again(application, s
         assert (await fleet.play(playbook_of(tmp_path, steps))).summary == {"ok": 1, "skipped": 1}
     assert (await played(tmp_path, steps, resume="last")).ok
     assert values(application.points()["fleet.host.outcomes"], "status")["ok",] == 2
+
+
+async def test_a_cluster_run_is_reported_once(application, sshd, tmp_path):
+    step = StepResult(name="Ask", action="run", status=Status.OK)
+    async with Fleet(inventory_of(tmp_path, a=sshd)) as fleet:
+        engine, hosts = fleet.engine, fleet.hosts()
+        for kind in ("shard", "play"):
+            run = scheduler.Run(engine, fleet.caller, hosts, kind=kind, name="Patch", pattern="a")
+            run.relayed = kind == "play"
+            run.begin()
+            run.host_started(hosts[0])
+            engine.events.emit(StepStarted(run.id, "a", step.name, step.action))
+            engine.events.emit(StepEnded(run.id, "a", step))
+            run.host_ended("a", Status.OK, None)
+            run.end()
+            assert ("fleet.playbook.last_success" in application.points()) == run.relayed
+    for name in ("fleet.action.outcomes", "fleet.host.outcomes"):
+        assert values(application.points()[name], "playbook") == {("Patch",): 1}
+    assert len(application.spans("host")) == len(application.spans("step")) == 1
 
 
 def test_names_without_end_become_one_value(application):
