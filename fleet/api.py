@@ -138,6 +138,8 @@ class Fleet:
         on_ok: Callable[[Grip], None] | None = None,
     ) -> RunResult:
         """`do`, for hosts already chosen, and by default on all of them at once."""
+        if not isinstance(action, Action):
+            raise bad_request(f"{action!r} is not an action.", "Give one such as Click(x=1, y=2).")
         action = action.located(self.paths)
         action.check()
         return await broadcast(
@@ -280,6 +282,7 @@ class Group:
 
     async def do(self, action: Action, *, members: Iterable[str] | None = None) -> RunResult:
         """Perform an action on every member at once, or on those named."""
+        members = [members] if isinstance(members, str) else members
         names = self.members if members is None else list(dict.fromkeys(members))
         if not self._grips:
             raise bad_request("this group is closed.", "Open it again.")

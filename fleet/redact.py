@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import re
 import shlex
+from collections.abc import Sequence
 from typing import Any, TypeVar, cast
 from urllib.parse import quote
 
@@ -60,6 +61,17 @@ def scrub_cut(text: str) -> str:
             if text.endswith(spelling[:length]):
                 return text[:-length] + MASK
     return text
+
+
+def secret_pieces(pieces: Sequence[str]) -> set[int]:
+    """The indexes of the words that spell a secret together, however they were split."""
+    owners = [at for at, piece in enumerate(pieces) for _ in piece]
+    joined, found = "".join(pieces), set[int]()
+    for spelling in {"".join(each.split()) for each in _spellings}:
+        if len(spelling) >= _SHORTEST_FRAGMENT:
+            for match in re.finditer(re.escape(spelling), joined):
+                found.update(owners[match.start() : match.end()])
+    return found
 
 
 def scrub_data(value: _T) -> _T:

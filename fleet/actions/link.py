@@ -47,6 +47,7 @@ class Reconnect(Action):
         turn.may_open(own)
         for channel in (own, *side):
             await channel.close()
+        turn.grip.terminal_cursors = {}
         await turn.open(own, asked=True)
         turn.verified = True
         turn.data.update(describe(turn.grip))

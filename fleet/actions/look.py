@@ -11,6 +11,7 @@ from fleet.actions.base import Action
 from fleet.actions.model import LocalPath, Region, area_of
 from fleet.actions.paths import Paths, safe_name, write_file
 from fleet.inventory.host import Capability
+from fleet.redact import MASK, secret_pieces
 
 if TYPE_CHECKING:
     from fleet.limb.turn import Turn
@@ -91,8 +92,11 @@ class Read(_Look):
         frame = await self._look(turn)
         with turn.unhurried():
             reading = await read(frame, area_of(self.region, frame))
-        turn.data["text"] = reading.text
+        text, words = reading.text, [word.text for word in reading.words]
+        for at in secret_pieces(words):
+            text, words[at] = text.replace(words[at], MASK), MASK
+        turn.data["text"] = text
         turn.data["words"] = [
-            {"text": word.text, "box": list(word.box), "confidence": round(word.confidence, 2)}
-            for word in reading.words
+            {"text": said, "box": list(word.box), "confidence": round(word.confidence, 2)}
+            for said, word in zip(words, reading.words, strict=True)
         ]

@@ -149,6 +149,13 @@ class Term(Action):
     async def perform(self, turn: Turn) -> None:
         shell = await turn.shell()
         terminal = await shell.terminal()
+        if self._payload and turn.grip.terminal_cursors.keys() - {terminal}:
+            turn.grip.terminal_cursors = {}
+            raise FleetError(
+                Code.LIMB_GONE,
+                "the terminal of the earlier steps has ended, and with it its folder and its user",
+                "The next `term` starts in a new one.",
+            )
         read_to = turn.grip.terminal_cursors.get(terminal, 0)
         start = fresh = read_to if self.since is None else self.since
         if self._payload:
@@ -160,7 +167,7 @@ class Term(Action):
             await self._listen(turn, terminal, fresh)
         finally:
             text, cursor = terminal.read(start)
-            turn.grip.terminal_cursors = {terminal: cursor}
+            turn.grip.terminal_cursors = {} if terminal.exited else {terminal: cursor}
             turn.data.update(text=scrub_cut(text), cursor=cursor, exited=terminal.exited)
 
     async def _listen(self, turn: Turn, terminal: Terminal, since: int) -> None:

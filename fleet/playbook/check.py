@@ -9,7 +9,7 @@ from fleet.actions import Files, Screen
 from fleet.actions.paths import Paths
 from fleet.documents.text import read_text
 from fleet.documents.yaml import parse_yaml
-from fleet.errors import FleetError
+from fleet.errors import FleetError, bad_request
 from fleet.inventory.inventory import Inventory
 from fleet.inventory.loading import load_inventory
 from fleet.playbook.model import Playbook, PlaybookSettings
@@ -37,6 +37,8 @@ def check_file(
             what = f"a playbook of {_counted(len(list(playbook.every_step())), 'step')}"
             return what, _warnings(Plan.of(playbook, extra, paths), inventory)
     loaded = load_inventory([name], paths.workdir)
+    if not loaded.hosts:
+        raise bad_request(f"{name}: it has neither hosts nor steps.")
     return f"an inventory of {_counted(len(loaded.hosts), 'host')}", loaded.warnings
 
 
@@ -48,7 +50,7 @@ def _is_playbook(data: dict[str, Any]) -> bool:
 
 def _warnings(plan: Plan, inventory: Inventory | None) -> list[str]:
     playbook = plan.playbook
-    warnings = [*blind_inputs(playbook), *_shared_files(playbook)]
+    warnings = [*blind_inputs(playbook), *_shared_files(playbook), *plan.warnings()]
     if inventory is None:
         # An inventory or -e may yet supply them.
         return warnings + [error.message for error in unknown_names(playbook, set(plan.extra))]

@@ -80,6 +80,8 @@ class _HostPlay:
             grip.forget_lost_lease()
         if grip.limb.desktop and self._earlier.pointer:
             grip.limb.desktop.screen.pointer = self._earlier.pointer
+        if any(step.sent and step.result.action == "term" for step in self._earlier.steps.values()):
+            grip.terminal_cursors = {"the interrupted run's": 0}
         leased = any(map(_may_change_machine, playbook.every_step()))
         if leased:
             await grip.need_lease(

@@ -56,6 +56,7 @@ def _or_empty(value: Any) -> Any:
 Amount = Annotated[
     int | str, BeforeValidator(_amount), WithJsonSchema({"type": ["integer", "string"]})
 ]
+Template = Annotated[str, Field(pattern=r"\{\{")]
 Variable = Annotated[str, AfterValidator(_variable)]
 Expressions = Annotated[
     tuple[Text, ...], BeforeValidator(_listed, json_schema_input_type=Text | list[Text])
@@ -72,9 +73,9 @@ class Controls(Declared):
     """A name under which later steps see this one's `data` fields, `status` and `error`."""
     loop: list[Any] | str | None = None
     """Repeat the step for each value of a list, as `each`."""
-    retries: Annotated[int, Field(ge=0, le=1000)] = 0
+    retries: Annotated[int, Field(ge=0, le=1000)] | Template = 0
     """Try again so often: input only if nothing was sent, a command only if it exited."""
-    ignore_errors: bool = False
+    ignore_errors: bool | Template = False
     """Go on if it fails, though never after `unknown` or `yielded`."""
     measure: Text | None = None
     """Record under this name the seconds from connect to the frame on which its condition held."""

@@ -20,6 +20,7 @@ from fleet.playbook.model import RESERVED_NAMES, ItemSource, Playbook, Step, fla
 from fleet.playbook.parse import placed, texts_in
 from fleet.playbook.scope import Scope
 
+_KEYS = re.compile(r"[\t\r\n]")
 _GUARDED = re.compile(r"\b(defined|undefined|default|d)\b")
 
 
@@ -65,6 +66,23 @@ class Plan:
             else [each for each in (self.items or {}).items() if isinstance(each[1], dict | list)]
         )
         return hashlib.sha256(json.dumps([salt, numbered], default=str).encode()).hexdigest()
+
+    def warnings(self) -> Iterator[str]:
+        """A line break in a cell is typed as Return, which can submit half a row."""
+        rows = (self.items or {}).items()
+        if keys := [key for key, row in rows if any(_KEYS.search(text) for text in texts_in(row))]:
+            yield f"a line break or tab in these items is typed as Return or Tab: {', '.join(keys[:10])}"
+
+    def bases(self, hosts: Sequence[Host], salt: str) -> dict[str, str | None]:
+        """For each host, a digest of those of its values that the playbook mentions."""
+        words = set(re.findall(r"\w+", "\n".join(self.playbook.sources)))
+
+        def basis(host: Host) -> str:
+            used = {k: v for k, v in {"index": host.index, **host.vars}.items() if k in words}
+            content = json.dumps([salt, used], sort_keys=True, default=str)
+            return hashlib.sha256(content.encode()).hexdigest()[:16]
+
+        return {host.name: basis(host) for host in hosts}
 
     def scope(self, host: Host) -> Scope:
         return Scope(self.playbook, host, self.extra, self.paths)

@@ -82,6 +82,7 @@ async def play_resumed(
             engine, caller, hosts, kind="play", name=row.name, pattern=row.pattern, run_id=row.id
         )
         run.row = run.row._replace(started=row.started, digest=row.digest, retry_of=row.retry_of)
+        run.bases = plan.bases(hosts, run.id)
         looks = await anyio.to_thread.run_sync(engine.history.screens, row.id, "look")
         earlier, unclaimed = resume.restore(run, recorded, looks)
         return await _drive(run, plan, unclaimed, earlier, options)
@@ -125,7 +126,7 @@ async def check_host(plan: Plan, run: Run, gate: Gate, host: Host) -> Outcome:
 
 def new_run(engine: Engine, caller: Caller, plan: Plan, hosts: Sequence[Host], pattern: str) -> Run:
     run = Run(engine, caller, hosts, kind="play", name=plan.playbook.name, pattern=pattern)
-    run.row = run.row._replace(digest=plan.digest(run.id))
+    run.row, run.bases = run.row._replace(digest=plan.digest(run.id)), plan.bases(hosts, run.id)
     return run
 
 
@@ -168,7 +169,7 @@ async def _drive(
             plan, run, coordinator, host, slot, earlier.pop(host.name, Earlier())
         )
 
-    return await _fan_out(run, coordinator, work, options, notices)
+    return await _fan_out(run, coordinator, work, options, [*notices, *plan.warnings()])
 
 
 async def _fan_out(

@@ -7,8 +7,8 @@ from fleet.errors import Code, FleetError, bad_request
 from fleet.inventory.host import Host
 from fleet.playbook.host import Earlier
 from fleet.playbook.plan import Plan
-from fleet.results import Status
-from fleet.scheduler.run import Run
+from fleet.results import Problem, Status
+from fleet.scheduler.run import UNRECORDED, Run
 from fleet.screen import Frame
 from fleet.store.history import RecordedHost, RecordedRun
 
@@ -69,9 +69,14 @@ def restore(run: Run, recorded: RecordedRun, looks: Looks) -> tuple[dict[str, Ea
     earlier = {}
     for name, host in recorded.hosts.items():
         result = results.hosts[name]
-        stopped = result.error is not None and result.error.code is Code.STOPPED
+        stopped = result.error is not None and result.error.code in UNRECORDED
         if not stopped and (host.steps or result.status is not Status.UNREACHABLE):
             run.ended[name] = result
+            continue
+        if host.steps and host.row.basis and host.row.basis != run.bases.get(name, host.row.basis):
+            message = "its vars have changed since the run began, so its steps are not the same"
+            error = Problem.of(bad_request(message, "Put them back, or start over with --failed."))
+            run.ended[name] = result.model_copy(update={"status": Status.FAILED, "error": error})
             continue
         for step in host.steps.values():
             run.step_replayed(name, step.result)

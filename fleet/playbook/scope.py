@@ -15,7 +15,7 @@ from fleet.documents.validation import validate
 from fleet.documents.values import TRUTHS, Map
 from fleet.inventory.host import Host
 from fleet.playbook.commands import render_command
-from fleet.playbook.model import Interrupt, Playbook, Step
+from fleet.playbook.model import Controls, Interrupt, Playbook, Step
 from fleet.playbook.parse import build_action, placed
 
 _ESCAPING = re.compile(r"^([/\\~]|[A-Za-z]:)|(^|[/\\])\.\.([/\\]|$)|\0")
@@ -45,6 +45,18 @@ class Scope:
     def rendered(self, step: Step, value: Any) -> Any:
         with placed(step.place):
             return render(value, self.values)
+
+    def retries(self, step: Step) -> int:
+        return int(self._controls(step, "retries").retries)
+
+    def ignores_errors(self, step: Step) -> bool:
+        return self._controls(step, "ignore_errors").ignore_errors is True
+
+    def _controls(self, step: Step, name: str) -> Controls:
+        if not isinstance(written := getattr(step.controls, name), str):
+            return step.controls
+        filled = {name: self.rendered(step, written)}
+        return validate(Controls, filled, place=step.place, what="this step")
 
     def loop_values(self, step: Step) -> list[Any]:
         values = self.rendered(step, step.controls.loop)

@@ -89,7 +89,7 @@ class StepRunner:
             try:
                 await self._looped(step, (*position, at))
             except HostFailed as failure:
-                if failure.is_final or not step.controls.ignore_errors:
+                if failure.is_final or not self.scope.ignores_errors(step):
                     raise
 
     def key(self, position: Position) -> str:
@@ -130,7 +130,7 @@ class StepRunner:
                 try:
                     await self._once(step, (*position, at))
                 except HostFailed as failure:
-                    if failure.is_final or not step.controls.ignore_errors:
+                    if failure.is_final or not self.scope.ignores_errors(step):
                         raise
                 finally:
                     results += [learned[name]] if name and name in learned else []
@@ -202,7 +202,7 @@ class StepRunner:
         )
         on_waiting = watcher.handle if self._plan.playbook.interrupts else None
         occasion = replace(self.occasion, step=key, on_waiting=on_waiting)
-        retries = 0
+        retries, most = 0, self.scope.retries(step)
         while True:
             # A target beside a modal popup is found at once, so waiting and the fence both miss it.
             while action.is_input and on_waiting and await self._cleared(watcher):
@@ -215,7 +215,7 @@ class StepRunner:
                 and await self._cleared(watcher)
             ):
                 continue
-            if retries == step.controls.retries or not _may_repeat(action, performed):
+            if retries == most or not _may_repeat(action, performed):
                 if retries:
                     performed.result.data["attempts"] = retries + 1
                 return performed

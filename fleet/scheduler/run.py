@@ -27,6 +27,10 @@ if TYPE_CHECKING:
     from fleet.scheduler.engine import Engine
 
 
+UNRECORDED = (Code.STOPPED, Code.LEASE_NOT_HELD, Code.JOURNAL_FAILED)
+"""Faults of the controller, such as a laptop that slept, and not of the host."""
+
+
 def new_run_id() -> str:
     # Long enough that the hundreds of actions which a program makes in a second do not collide.
     return f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(4)}"
@@ -53,6 +57,8 @@ class Run:
             self.id, kind, scrub(name), pattern, caller.name, "", process, time.time()
         )
         self.scope = anyio.CancelScope()
+        self.bases: dict[str, str | None] = {}
+        """By host: see `HostRow.basis`."""
         self.resumed = False
         self.relayed = False
         """Other processes do its work, and make its hosts' spans and metrics."""
@@ -83,7 +89,9 @@ class Run:
         self.row = row._replace(trace_id=engine.trace_id_of(self.id) or secrets.token_hex(16))
         # A host that is resumed loses its old result, or a crash would leave that standing.
         hosts = [
-            HostRow(self.id, name, at) for at, name in enumerate(names) if name not in self.ended
+            HostRow(self.id, name, at, basis=self.bases.get(name))
+            for at, name in enumerate(names)
+            if name not in self.ended
         ]
         items = [ItemRow(self.id, *each) for each in self._item_positions.items()]
         engine.journal.put(self.row, *hosts, *([] if self.resumed else items))
@@ -117,6 +125,9 @@ class Run:
         steps, result = self._steps.setdefault(host, []), performed.result
         if performed.code is Code.STOPPED or (not steps and "stage" in result.data):
             return  # It never began: the host was stopped, or could not be reached.
+        if performed.code in UNRECORDED and not performed.sent and self.row.kind == "play":
+            steps.append(result)  # But not in the journal, so that a resume does it afresh.
+            return
         raw = performed.data or {}
         scrubbed = [name for name, value in raw.items() if _differs(value, result.data.get(name))]
         as_json = result.model_dump_json()
@@ -156,7 +167,15 @@ class Run:
         as_json = result.model_dump_json(exclude={"steps"})
         started = self._started.pop(host, None)
         self.engine.journal.put(
-            HostRow(self.id, host, self._positions[host], as_json, started, time.time())
+            HostRow(
+                self.id,
+                host,
+                self._positions[host],
+                as_json,
+                self.bases.get(host),
+                started,
+                time.time(),
+            )
         )
         self.engine.events.emit(HostEnded(self.id, host, result))
         return result

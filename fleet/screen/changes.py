@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from copy import copy
 from typing import NamedTuple
 
 import numpy as np
@@ -86,6 +87,12 @@ class Repaints:
                 mask = frame.tiles[index].pixels != self.start.tiles[index].pixels
                 self._masks[index] = mask | self._masks[index] if index in self._masks else mask
         self._last = frame
+
+    def so_far(self) -> Repaints:
+        """A copy that later frames do not add to, for judging the frame that is current now."""
+        copied = copy(self)
+        copied._masks = dict(self._masks)
+        return copied
 
     def forget_passing(self) -> None:
         """Keep only what differs now: something came and went, and uncovered the old picture."""

@@ -17,7 +17,7 @@ MIGRATIONS: list[list[str]] = [
            process TEXT NOT NULL, started REAL NOT NULL, ended REAL, digest TEXT, retry_of TEXT)""",
         "CREATE INDEX runs_by_start ON runs (started)",
         """CREATE TABLE hosts (run TEXT, host TEXT, position INTEGER NOT NULL, result TEXT,
-           started REAL, ended REAL, PRIMARY KEY (run, host)) WITHOUT ROWID""",
+           basis TEXT, started REAL, ended REAL, PRIMARY KEY (run, host)) WITHOUT ROWID""",
         """CREATE TABLE steps (run TEXT, host TEXT, step TEXT, position INTEGER NOT NULL,
            result TEXT NOT NULL, scrubbed TEXT NOT NULL, sent INTEGER NOT NULL,
            PRIMARY KEY (run, host, step))""",
@@ -56,6 +56,8 @@ class HostRow(NamedTuple):
     position: int
     result: str | None = None
     """A `HostResult` without its steps, once the host has ended."""
+    basis: str | None = None
+    """A digest of the inventory's values that the playbook uses."""
     started: float | None = None
     ended: float | None = None
 

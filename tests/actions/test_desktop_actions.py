@@ -210,3 +210,11 @@ async def test_an_old_text_that_only_moved_proves_nothing(desktops, tmp_path):
         assert code_of(moved) == Code.NOT_VERIFIED
         assert (await step_of(group, Wait(text="Error"))).verified
         assert (await step_of(group, Key(keys="Enter", expect=SAVED))).verified
+
+
+async def test_read_masks_a_secret_that_is_several_words(group, monkeypatch):
+    monkeypatch.setenv("PHRASE", "correct horse")
+    await step_of(group, Type(secret={"env": "PHRASE"}))
+    read = await step_of(group, Read(region=(75, 115, 400, 30)))
+    assert "Asset tag" in read.data["text"] and "[secret]" in read.data["text"]
+    assert "horse" not in read.model_dump_json()

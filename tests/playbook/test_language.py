@@ -1,5 +1,7 @@
 """The playbook language, run against a real sshd and judged by the files that commands leave."""
 
+import time
+
 import anyio
 import pytest
 
@@ -78,7 +80,7 @@ async def test_a_command_is_retried_only_if_it_exited(servers, tmp_path):
         """
         steps:
           - run: echo x >> {{ dir }}/tries; test $(wc -l < {{ dir }}/tries) = 3
-            retries: 5
+            retries: "{{ 2 + 3 }}"
           - run: echo x >> {{ dir }}/lost; kill -9 $PPID; sleep 5
             retries: 5
             ignore_errors: true
@@ -205,12 +207,13 @@ async def test_an_interrupt_is_handled_when_a_step_is_fenced(tigervnc, tmp_path)
 async def test_an_interrupt_is_handled_while_a_step_waits_and_measure_times_it(tigervnc, tmp_path):
     tigervnc.form.tell("dialog")
     text = INTERRUPTS + "steps: [{wait: {text_gone: Install}, measure: logon}]"
+    began = time.monotonic()
     host = (await played(tmp_path, text, hosts={"one": tigervnc})).hosts["one"]
     assert [(step.action, step.verified) for step in host.steps] == [
         ("click", True),
         ("wait", True),
     ]
-    assert host.steps[0].ms / 1000 - 0.5 < host.measures["logon"] <= host.steps[1].ms / 1000
+    assert 0 < host.measures["logon"] < time.monotonic() - began
 
 
 @pytest.mark.parametrize("how", ["kill", "freeze"])

@@ -186,3 +186,40 @@ async def test_failed_can_try_one_host_first(servers, tmp_path):
     assert list((await played(tmp_path, text, failed=first)).hosts) == ["h1", "h3"]
     with pytest.raises(FleetError, match="already taken up"):
         await played(tmp_path, text, failed=first)
+
+
+async def test_a_host_whose_vars_changed_is_not_resumed(sshd, tmp_path):
+    text = f"steps: [{{run: 'echo {{{{ each }}}} >> {tmp_path}/log', loop: '{{{{ names }}}}'}}]"
+    inventory_of(tmp_path, one=sshd.settings | {"vars": {"names": ["a", "b"]}})
+    await stopped_after(tmp_path, text, 1)
+    inventory_of(tmp_path, one=sshd.settings | {"vars": {"names": ["new", "a", "b"]}})
+    assert (
+        "vars have changed"
+        in (await played(tmp_path, text, resume="last")).hosts["one"].error.message
+    )
+    inventory_of(tmp_path, one=sshd.settings | {"vars": {"names": ["a", "b"], "unused": 1}})
+    assert (await played(tmp_path, text, resume="last")).ok
+    assert (tmp_path / "log").read_text().split() == ["a", "b"]
+
+
+async def test_a_run_that_slept_past_its_lease_can_be_resumed(servers, tmp_path):
+    text = "steps: [{run: 'echo {{ each }} >> {{ dir }}/log', loop: [a, b]}]"
+
+    def sleep(event):
+        if isinstance(event, StepEnded):
+            fleet.engine.leases._clock = lambda: time.time() + 3600
+
+    async with Fleet(servers(1), on_event=sleep) as fleet:
+        assert (
+            code_of((await fleet.play(playbook_of(tmp_path, text))).hosts["h1"]) == "LEASE_NOT_HELD"
+        )
+    assert (await played(tmp_path, text, resume="last")).ok
+    assert (tmp_path / "log").read_text().split() == ["a", "b"]
+
+
+async def test_a_resume_does_not_type_into_a_new_terminal(servers, tmp_path):
+    servers(1)
+    text = 'steps: [{term: "cd {{ dir }}\\n"}, {term: "touch {{ dir }}/typed\\n"}]'
+    await stopped_after(tmp_path, text, 1)
+    assert code_of((await played(tmp_path, text, resume="last")).hosts["h1"]) == Code.LIMB_GONE
+    assert not (tmp_path / "typed").exists()

@@ -67,13 +67,13 @@ class _Shown(Check):
         if frame is self._judged:
             return None
         self._judged = frame
+        repaints = self.turn.repaints.so_far() if self.turn.repaints else None
         boxes = await self._boxes(frame)
         if condition.text_gone or condition.image_gone:
             if boxes:
                 self.why_not = "it is still there"
                 return None
             return Sighting(frame, self.before is None or bool(await self._boxes(self.before)))
-        repaints = self.turn.repaints
         fresh = [box for box in boxes if repaints is None or repaints.touched(box)]
         if self.before and fresh and self._fewest:
             fresh = await self._not_merely_moved(self.before, frame, boxes, fresh)
@@ -199,6 +199,8 @@ class _Connected(Check):
                 self._next_dial = time.monotonic() + _REDIAL_SECONDS
                 return None
             remade = True
+            if channel is turn.limb.shell:
+                turn.grip.terminal_cursors = {}
         if not turn.limb.desktop:
             return Sighting(proves=remade or not turn.sent)
         await turn.desktop()
