@@ -50,6 +50,9 @@ class Backend(Protocol):
     async def position(self, node: Node, axis: str) -> float | None:
         """How far it is scrolled, from 0 to 100."""
 
+    async def stops(self, node: Node) -> list[float]:
+        """Positions to try in turn, where an element cannot be asked to come into view."""
+
     async def change(self, node: Node, change: Change, sending: Callable[[], None]) -> Answer:
         """Make one change, if the element is still as it was read.
 

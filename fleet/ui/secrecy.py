@@ -31,11 +31,13 @@ _WORD_BREAK = re.compile(
 )
 _CLASSES = re.compile("password|passwd|secure(text|entry|edit)", re.IGNORECASE)
 _PROCESSES = re.compile(
-    r"""keepass.* | 1password.* | bitwarden.* | lastpass.* | dashlane.* | enpass | nordpass
-    | keeper(password.*)? | roboform | proton.?pass | pwsafe | passwordsafe | qtpass | seahorse | secrets
-    | kwallet.* | gcr-prompter | pinentry.* | .*askpass.* | .*polkit.* | .*policykit.*
-    | .*-greeter | .*screensaver.* | kscreenlocker.* | logonui | winlogon | lockapp | consent
-    | credentialuibroker | credwiz""",
+    r"""
+    keepass.* | 1password.* | bitwarden.* | lastpass.* | dashlane.* | enpass | nordpass
+    | keeper(password.*)? | roboform | proton.?pass | pwsafe | passwordsafe | qtpass
+    | seahorse | secrets | kwallet.* | gcr-prompter | pinentry.* | .*askpass.*
+    | .*polkit.* | .*policykit.* | .*-greeter | .*screensaver.* | kscreenlocker.*
+    | logonui | winlogon | lockapp | consent | credentialuibroker | credwiz
+    """,
     re.VERBOSE,
 )
 

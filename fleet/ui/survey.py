@@ -160,5 +160,8 @@ def _asked(wanted: Traits) -> str:
 
 
 def _windows(windows: Sequence[Window]) -> str:
-    named = [f'"{each.title}" ({each.names[0]}, pid {each.pid})' for each in windows[:_NAMED]]
+    named = [
+        f'"{each.title}" ({each.names[0]}, pid {each.pid}{", minimised" * each.minimised})'
+        for each in windows[:_NAMED]
+    ]
     return ", ".join(named) + (" and more" if len(windows) > _NAMED else "")

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import math
+
 import anyio
 
 from fleet.actions.doing import ui_effects
-from fleet.actions.doing.ui_effects import Effect
+from fleet.actions.doing.ui_effects import Effect, Verdict
 from fleet.actions.doing.ui_finding import (
     POLL_SECONDS,
     is_passing,
@@ -98,9 +100,22 @@ async def _act(turn: Turn, effect: Effect) -> Answer:
 
 
 async def _verify(action: Ui, turn: Turn, effect: Effect, answer: Answer) -> None:
-    prompt = answer == "refused" or (answer == "done" and action.op != "invoke")
-    give_up = min(turn.deadline, anyio.current_time() + _READ_BACK_SECONDS)
-    give_up = give_up if prompt else turn.deadline
+    while effect.further and answer == "done" and turn.remaining > 0:
+        if await _observe(turn, effect, POLL_SECONDS) == "seen":
+            break
+        effect.change = effect.further.pop(0)
+        answer = await _act(turn, effect)
+    slow = answer == "silent" or (answer == "done" and action.op == "invoke")
+    verdict = await _observe(turn, effect, math.inf if slow else _READ_BACK_SECONDS)
+    if verdict == "unseen" or (verdict == "unreadable" and answer != "done"):
+        raise _failure(action.op, effect, answer)
+    turn.in_doubt, turn.verified = False, verdict == "seen"
+    if not turn.verified:
+        turn.warn(["the field hides what it holds, so the secret could not be read back"])
+
+
+async def _observe(turn: Turn, effect: Effect, seconds: float) -> Verdict:
+    give_up = anyio.current_time() + seconds
     while True:
         try:
             verdict = await effect.judge(await Survey.of(effect.backend))
@@ -108,18 +123,13 @@ async def _verify(action: Ui, turn: Turn, effect: Effect, answer: Answer) -> Non
             if not is_passing(error):
                 raise
             verdict, effect.why_not = "unseen", error.message
-        if verdict == "seen" or (verdict == "unreadable" and answer == "done"):
-            break
-        if anyio.current_time() >= give_up:
-            raise _failure(action.op, effect, answer)
+        if verdict != "unseen" or anyio.current_time() >= min(give_up, turn.deadline):
+            return verdict
         await turn.sleep(POLL_SECONDS)
-    turn.in_doubt, turn.verified = False, verdict == "seen"
-    if not turn.verified:
-        turn.warn(["the field hides what it holds, so the secret could not be read back"])
 
 
 def _failure(op: str, effect: Effect, answer: Answer) -> FleetError:
     if answer == "silent":
         return FleetError(Code.OUTCOME_UNKNOWN, f"{op} was sent, but the program did not answer")
-    said = "refused" if answer == "refused" else "reported success for"
+    said = "reported success for" if answer == "done" else "refused"
     return FleetError(Code.NOT_VERIFIED, f"the program {said} {op}, and {effect.why_not}")

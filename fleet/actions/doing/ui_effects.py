@@ -33,6 +33,8 @@ class Effect(ABC):
         self.value = value
         self.change: Change | None = Change(action.op, value, action.axis)
         """None when there is nothing to send."""
+        self.further: list[Change] = []
+        """Other changes to try, for as long as the effect is not seen."""
         self.why_not = ""
 
     async def prepare(self, survey: Survey) -> None:  # noqa: B027 (most need nothing)
@@ -106,6 +108,12 @@ class _Position(Effect):
 
 
 class _InView(Effect):
+    async def prepare(self, survey: Survey) -> None:
+        if "showing" in self.node.states:
+            self.change = None
+        elif stops := await self.backend.stops(self.node):
+            self.change, *self.further = (Change("scroll", str(each)) for each in stops)
+
     async def _judge(self, survey: Survey, node: Node) -> Verdict:
         return self._unless("showing" not in node.states, f"{node.called()} is not showing")
 

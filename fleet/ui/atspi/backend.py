@@ -15,8 +15,9 @@ from fleet.ui.atspi import objects, requests, scratch, session, walk
 from fleet.ui.atspi.bus import SILENCE, Bus, Call, Failure, ask_daemon
 from fleet.ui.atspi.objects import ask, get, method, refs, typed
 from fleet.ui.atspi.session import Process, Session, display_number
+from fleet.ui.atspi.windows import windows_of
 from fleet.ui.backend import Answer, Change
-from fleet.ui.tree import FIELDS, MOST_CHILDREN, Listing, Node, Window
+from fleet.ui.tree import FIELDS, Listing, Node, Window
 
 if TYPE_CHECKING:
     from fleet.transport.ssh import Shell
@@ -56,33 +57,21 @@ class Atspi:
             self._bus.close()
             raise FleetError(Code.NOT_FOUND, f"the accessibility registry fails: {listed.name}")
         programs = await self._identify([each for each in refs(listed) if each])
-        found = await self._ask_each(list(programs), method, "Accessible.GetChildren")
-        titles = await self._ask_each(list(programs), get, "Accessible.Name")
+        answers = await self._bus.call_all(
+            [
+                *(method(root, "Accessible.GetChildren") for root in programs),
+                *(get(root, "Accessible.Name") for root in programs),
+                *(get(root, "Application.ToolkitName") for root in programs),
+            ]
+        )
         listing = Listing([])
-        for (root, (pid, process)), children, title in zip(
-            programs.items(), found, titles, strict=True
-        ):
-            names = tuple(filter(None, (*process.names, typed(title, "")))) or (f"pid {pid}",)
-            own = [each for each in dict.fromkeys(refs(children)) if each][:MOST_CHILDREN]
-            read = await self._bus.call_all(
-                [
-                    call
-                    for ref in own
-                    for call in (get(ref, "Accessible.Name"), method(ref, "Accessible.GetState"))
-                ]
-            )
-            if SILENCE in (children, *read):
+        for at, (root, (pid, process)) in enumerate(programs.items()):
+            children, own_name, toolkit = answers[at :: len(programs)]
+            names = tuple(filter(None, (*process.names, typed(own_name, "")))) or (f"pid {pid}",)
+            windows = await windows_of(self._bus, root, children, typed(toolkit, ""), names, pid)
+            if windows is None:
                 listing.silent[root] = names[0]
-                continue
-            told = zip(own, read[::2], map(objects.states, read[1::2]), strict=True)
-            shown = [each for each in told if each[2] & {"visible", "iconified"}]
-            dialogs = [ref for ref, _, states in shown if "modal" in states]
-            for ref, name, states in shown:
-                minimised = "iconified" in states or "showing" not in states
-                # Of several dialogs, the one opened last has the say.
-                blocked = bool(dialogs) and ref != dialogs[-1]
-                window = Window(ref, typed(name, ""), root, names, pid, minimised, blocked)
-                listing.windows.append(window)
+            listing.windows.extend(windows or ())
         return listing
 
     async def walk(self, window: Window) -> Node | None:
@@ -100,6 +89,9 @@ class Atspi:
             return None
         _, least, greatest, present = found
         return (present - least) / (greatest - least) * 100
+
+    async def stops(self, node: Node) -> list[float]:
+        return await requests.stops(self._bus, node)
 
     async def change(self, node: Node, change: Change, sending: Callable[[], None]) -> Answer:
         call = await requests.request_for(self._bus, node, change)
@@ -130,11 +122,6 @@ class Atspi:
             and not (now ^ node.states) & {"enabled", "hidden", "password", "checked"}
             and ("showing" in now or "showing" not in node.states)
         )
-
-    async def _ask_each(
-        self, roots: list[str], question: Callable[[str, str], Call], name: str
-    ) -> list[Any]:
-        return await self._bus.call_all([question(root, name) for root in roots])
 
     async def _identify(self, roots: list[str]) -> dict[str, tuple[int, Process]]:
         """Each program's process, as the kernel has it. One bus may serve several displays."""

@@ -102,7 +102,9 @@ class Bus:
                         sending()
                     self._write(bytes(written))
                 if waiting and not await self._collect(waiting, answers):
-                    self._give_up({serial: calls[at].peer for serial, at in waiting.items()})
+                    # A button may keep its caller waiting while its program answers others.
+                    if not sending:
+                        self._give_up({serial: calls[at].peer for serial, at in waiting.items()})
                     waiting.clear()
         return answers
 

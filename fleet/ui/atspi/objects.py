@@ -19,6 +19,7 @@ PASSWORD_TEXT = 40
 _PROPERTIES = "org.freedesktop.DBus.Properties"
 _PEER = re.compile(r":[\w-]+(\.[\w-]+)+|[A-Za-z_][\w-]*(\.[A-Za-z_][\w-]*)+", re.ASCII)
 _STATES = {
+    1: "active",
     4: "checked",
     6: "defunct",
     7: "editable",
@@ -41,6 +42,7 @@ ROLES = {
     **dict.fromkeys(("filler", "scroll pane", "viewport", "section"), "panel"),
     "push button": "button",
     "radio menu item": "radio button",
+    "spin box": "spin button",
     "static": "label",
     "page tab": "tab",
     "page tab list": "tab list",

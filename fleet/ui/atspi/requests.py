@@ -13,6 +13,7 @@ from fleet.ui.tree import Node
 
 _DEFAULT_ACTIONS = ("click", "press", "activate", "toggle", "jump", "open", "showmenu")
 _MOST_ACTIONS = 8
+_FEWEST_STOPS, _MOST_STOPS = 10, 200
 _ANYWHERE = 6  # ATSPI_SCROLL_ANYWHERE
 
 
@@ -27,7 +28,7 @@ async def request_for(bus: Bus, node: Node, change: Change) -> Call | None:
             return method(node.ref, "Component.GrabFocus")
         case "scroll":
             return await _scroll(bus, node, change.axis, float(change.value))
-    return await _scroll_into_view(bus, node)
+    return method(node.ref, "Component.ScrollTo", "u", _ANYWHERE)
 
 
 async def interfaces(bus: Bus, nodes: list[Node]) -> list[set[str]]:
@@ -113,12 +114,15 @@ async def _scroll(bus: Bus, node: Node, axis: str, percent: float) -> Call | Non
     return put_number(bar.ref, "Value.CurrentValue", least + (greatest - least) * percent / 100)
 
 
-async def _scroll_into_view(bus: Bus, node: Node) -> Call:
-    """GTK 3 and Qt 5 ignore `ScrollTo`, so where there is a scroll bar it is moved instead."""
-    found = await scroll_range(bus, node, "vertical")
-    pane = next((each for each in node.ancestors() if found and found[0] in _bars(each)), None)
-    if not (found and pane and pane.box and node.box):
-        return method(node.ref, "Component.ScrollTo", "u", _ANYWHERE)
-    bar, least, greatest, present = found
-    wanted = present + node.box.y - pane.box.y - max(pane.box.h - node.box.h, 0) / 2
-    return put_number(bar.ref, "Value.CurrentValue", min(max(wanted, least), greatest))
+async def stops(bus: Bus, node: Node) -> list[float]:
+    """GTK 3 and Qt 5 ignore `ScrollTo`, and GTK does not say where a hidden element is."""
+    if (found := await scroll_range(bus, node, "vertical")) is None:
+        return []
+    bar, least, greatest, _ = found
+    pane = next(each for each in (node, *node.ancestors()) if bar in _bars(each))
+    content = [each for each in pane.descendants() if each.name or each is node]
+    likeliest = content.index(node) / max(len(content) - 1, 1) * 100 if node in content else 0.0
+    pages = math.ceil((greatest - least) / (pane.box.h if pane.box else 1))
+    count = min(max(pages, _FEWEST_STOPS), _MOST_STOPS)
+    spread = (at / count * 100 for at in range(count + 1))
+    return sorted({likeliest, *spread}, key=lambda each: abs(each - likeliest))

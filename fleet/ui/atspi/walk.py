@@ -69,7 +69,7 @@ async def _read(bus: Bus, window: Window, level: list[_Place]) -> list[tuple[Nod
         if "defunct" in objects.states(state):
             continue
         native = typed(role, "unknown")
-        role = objects.ROLES.get(native, native)
+        role = objects.ROLES.get(native, native) if parent else "window"
         node = Node(ref, window, parent, index, role, native, typed(name, ""), states_of(state))
         if parent:
             parent.children.append(node)

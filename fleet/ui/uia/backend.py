@@ -80,6 +80,9 @@ class Uia:
         percent = await self._read("position", ref=node.ref, vertical=axis == "vertical")
         return None if percent is None else float(percent)
 
+    async def stops(self, node: Node) -> list[float]:
+        return []
+
     async def change(self, node: Node, change: Change, sending: Callable[[], None]) -> Answer:
         request = {
             "op": "change",

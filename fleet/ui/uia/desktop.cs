@@ -9,6 +9,7 @@ using System.Text;
 using System.Threading;
 using System.Windows;
 using System.Windows.Automation;
+using Condition = System.Windows.Automation.Condition;
 using Element = System.Windows.Automation.AutomationElement;
 using Row = System.Collections.Generic.Dictionary<string, object>;
 

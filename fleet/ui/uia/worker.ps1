@@ -5,7 +5,7 @@ $writer.AutoFlush = $true
 
 function Import-Source([string]$source) {
     $names = 'UIAutomationClient', 'UIAutomationTypes', 'WindowsBase',
-        'PresentationCore', 'PresentationFramework', 'System.Xaml'
+        'PresentationCore', 'PresentationFramework', 'System.Xaml', 'System.Core'
     Add-Type -AssemblyName $names
     $loaded = [AppDomain]::CurrentDomain.GetAssemblies() |
         Where-Object { $names -contains $_.GetName().Name }

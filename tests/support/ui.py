@@ -1,0 +1,47 @@
+"""Driving one host's `ui` through the public API."""
+
+import json
+from contextlib import asynccontextmanager
+
+from fleet import Fleet, Ui
+
+
+def write_inventory(folder, hosts):
+    path = folder / "inventory.yaml"
+    path.write_text(json.dumps({"hosts": hosts}))
+    return path
+
+
+class Driver:
+    """Calling it does one `ui` operation, and gives the step's result."""
+
+    def __init__(self, fleet, group, window):
+        self.fleet = fleet
+        self.group = group
+        self.window = window
+
+    async def __call__(self, op, element=None, **fields):
+        return await self.do(Ui(op=op, element=element, **{"window": self.window, **fields}))
+
+    async def do(self, action):
+        host = (await self.group.do(action)).hosts["desk"]
+        assert host.steps, host.error
+        return host.steps[-1]
+
+    async def ok(self, op, element=None, **fields):
+        step = await self(op, element, **fields)
+        assert step.error is None, step.error
+        return step
+
+    async def refusal(self, op, element=None, **fields):
+        """The error's code. What would be waited for is given little time."""
+        step = await self(op, element, **{"timeout": 1, **fields})
+        assert step.error, step
+        assert not step.verified
+        return step.error.code
+
+
+@asynccontextmanager
+async def driving(folder, host, window, **options):
+    async with Fleet(write_inventory(folder, {"desk": host}), **options) as fleet:
+        yield Driver(fleet, await fleet.open("desk"), window)
