@@ -108,7 +108,7 @@ class Custody:
         await self._send()
 
     @asynccontextmanager
-    async def machine(self, host: Host) -> AsyncIterator[None]:
+    async def machine(self, host: Host, patience: float | None) -> AsyncIterator[None]:
         order = self._order
         own = f"{order.shard} {host.name}"
         # As with a lease: two names for one desktop take turns, two for one SSH server need not.
@@ -117,7 +117,7 @@ class Custody:
             f"machine {order.site} {host.endpoint.machine}": own if host.has_desktop else order.run,
         }
         keys = {name_for(key)[:14]: name_for(owner)[:14] for key, owner in owners.items()}
-        ticket, give_up = self._ticket(), anyio.current_time() + _MACHINE_PATIENCE
+        ticket, give_up = self._ticket(), anyio.current_time() + (patience or _MACHINE_PATIENCE)
         try:
             while other := (await self._add(Plea("take", order.shard, ticket, keys))).blocked_by:
                 if anyio.current_time() > give_up:
@@ -145,7 +145,12 @@ class Custody:
                 hint = "Correct the password, or run `fleet auth reset` with --cluster."
                 raise FleetError(Code.AUTH_HALTED, halted(account).message, hint)
             self._warrant()
-            yield attempt
+            try:
+                yield attempt
+            except anyio.get_cancelled_exc_class():
+                # As in `LocalGate`: with an unproven password, silence may well be a no.
+                refused = not (ruling.proven or attempt.accepted)
+                raise
         except FleetError as error:
             refused = error.code is Code.AUTH_FAILED and not attempt.accepted
             raise

@@ -25,6 +25,7 @@ from fleet.scheduler.run import Run
 
 _LOOK_SECONDS = 0.25
 _QUIET_SECONDS = 2.0
+_ASKING = timedelta(seconds=5)
 
 
 class Follower:
@@ -48,10 +49,10 @@ class Follower:
             tasks.start_soon(self._read, tasks.cancel_scope)
             with self._run.scope:
                 await self._while_answered()
-            with anyio.move_on_after(PATIENCE.total_seconds() + self._state.worker_timeout * 2):
+            if self._run.stopped or self._deserted:
                 with suppress(RPCError):
                     await self._bring_to_an_end()
-                await anyio.sleep(PATIENCE.total_seconds())
+                await anyio.sleep(PATIENCE.total_seconds())  # The reader ends this, as a rule.
             tasks.cancel_scope.cancel()
         if self._settled:
             self._end_the_rest()
@@ -62,22 +63,43 @@ class Follower:
 
     async def _while_answered(self) -> None:
         """Workers run the workflow too, so with none at all it cannot even say so."""
-        while not self._deserted:
+        state, unanswered, out_of_reach = self._state, 0.0, 0.0
+        while max(unanswered, out_of_reach) < state.site_wait + (
+            state.worker_timeout if self._has_begun else 0
+        ):
+            began = anyio.current_time()
             await anyio.sleep(_LOOK_SECONDS)
-            if anyio.current_time() > self._heard + _QUIET_SECONDS and self._has_begun:
-                with suppress(RPCError, WorkflowQueryFailedError):
-                    patience = timedelta(seconds=_QUIET_SECONDS * 2)
-                    await self._handle.query(RunWorkflow.news, "", rpc_timeout=patience)
-                    self._heard = anyio.current_time()
-            wait = self._state.site_wait + self._state.worker_timeout * self._has_begun
-            self._deserted = anyio.current_time() > self._heard + wait
+            if self._has_begun and (began < self._heard + _QUIET_SECONDS or await self._answers()):
+                unanswered = out_of_reach = 0.0
+                continue
+            reached = await self._server_answers()
+            # Time for which this process was offline or suspended says nothing of the workers.
+            spent = min(anyio.current_time() - began, _ASKING.total_seconds() * 2)
+            unanswered, out_of_reach = (
+                (unanswered + spent, 0) if reached else (0, out_of_reach + spent)
+            )
+        self._deserted = unanswered > 0
+
+    async def _answers(self) -> bool:
+        try:
+            await self._handle.query(RunWorkflow.news, "", rpc_timeout=_ASKING)
+        except (RPCError, WorkflowQueryFailedError):
+            return False
+        self._heard = anyio.current_time()
+        return True
+
+    async def _server_answers(self) -> bool:
+        with anyio.move_on_after(_ASKING.total_seconds()), suppress(RPCError):
+            await self._handle.describe()
+            return True
+        return False
 
     async def _bring_to_an_end(self) -> None:
         if self._run.stopped:
             await self.stop(self._run.stopped)
             with anyio.move_on_after(self._state.worker_timeout * 2):
                 await anyio.sleep(_QUIET_SECONDS)
-                while self._started:
+                while self._started or anyio.current_time() < self._heard + _QUIET_SECONDS:
                     await anyio.sleep(_LOOK_SECONDS)
         # Once it is terminated no host can start, so the history says which ones ever did.
         await self._handle.terminate(reason=self._run.stopped or "no worker", rpc_timeout=PATIENCE)

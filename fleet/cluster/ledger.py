@@ -6,10 +6,12 @@ import math
 from collections import Counter, deque
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import chain
 
 from fleet.cluster.messages import Closing, News, Note, Reply, Report, RunState, Shard, Verdict
 from fleet.errors import Code, FleetError
 from fleet.results import Problem, Status
+from fleet.scheduler.fanout import START_OVER
 from fleet.scheduler.rollout import Items, Rollout
 
 _SMALLEST_SHARD, _LARGEST_SHARD = 10, 250
@@ -47,6 +49,10 @@ class Ledger:
         for host, status in zip(state.hosts, state.statuses, strict=True):
             if status:
                 self._rollout.finish(host, status)
+        for shard in state.shards.values():
+            for host, count in shard.claims.items():
+                for _ in range(min(count, 2)):
+                    self._rollout.may_claim(host)
         for shard in state.shards.values():
             for host in shard.parked:
                 if shard.parked[host]:
@@ -143,7 +149,9 @@ class Ledger:
         if note.kind == "give_back":
             self._items.give_back(note.subject)
         elif note.kind == "claim":
-            reply.claims[host] = self._items.claim()
+            shard.claims[host] = shard.claims.get(host, 0) + 1
+            permitted = self._rollout.may_claim(host) and not self.state.stopped
+            reply.claims[host] = self._items.claim() if permitted else None
         elif note.kind == "leave":
             self._rollout.leave(host)
         elif host in shard.active or host in shard.parked:
@@ -177,21 +185,22 @@ class Ledger:
         self._stop(reason)
 
     def _open_batches(self) -> None:
-        state = self.state
-        for batch in self._rollout.batches[self._opened : self._rollout.current + 1]:
-            self._opened += 1
-            out = {
-                host
-                for shard in state.shards.values()
-                for host in (*shard.waiting, *shard.active, *shard.parked)
-            }.union(*self._due.values())
-            for host in batch:
-                if state.statuses[self._place[host]] is None and host not in out:
-                    self._due.setdefault(state.sites[self._place[host]], deque()).append(host)
-            for site, due in self._due.items():
-                workers = max(1, state.workers.get(site, 1))
-                share = max(_SMALLEST_SHARD, math.ceil(state.concurrency / workers))
-                self._sizes[site] = min(_LARGEST_SHARD, share, math.ceil(len(due) / workers) or 1)
+        state, rollout = self.state, self._rollout
+        if not (batches := rollout.batches[self._opened : rollout.current + 1]):
+            return
+        self._opened += len(batches)
+        out = {
+            host
+            for shard in state.shards.values()
+            for host in (*shard.waiting, *shard.active, *shard.parked)
+        }.union(*self._due.values())
+        for host in chain.from_iterable(batches):
+            if state.statuses[self._place[host]] is None and host not in out:
+                self._due.setdefault(state.sites[self._place[host]], deque()).append(host)
+        for site, due in self._due.items():
+            workers = max(1, state.workers.get(site, 1))
+            share = max(_SMALLEST_SHARD, math.ceil(state.concurrency / workers))
+            self._sizes[site] = min(_LARGEST_SHARD, share, math.ceil(len(due) / workers) or 1)
 
     def _stop(self, reason: str) -> None:
         state = self.state
@@ -205,8 +214,7 @@ class Ledger:
         if self._unfinished > len(started):
             hosts = zip(state.hosts, state.statuses, strict=True)
             skipped = [host for host, status in hosts if status is None and host not in started]
-            mend = "Mend the cause, then start these hosts with `fleet play --failed`."
-            error = FleetError(Code.STOPPED, state.stopped, None if state.halted else mend)
+            error = FleetError(Code.STOPPED, state.stopped, None if state.halted else START_OVER)
             self._rule(skipped, Status.SKIPPED, Problem.of(error))
 
     def _drop_if_empty(self, name: str) -> None:

@@ -81,13 +81,14 @@ class Link:
         await self._until(lambda: host in self._started or self._reply.stopped is not None)
         return None if host in self._started else self._reply.stopped
 
-    async def barrier(self, host: str, position: Position) -> None:
+    async def barrier(self, host: str, position: Position) -> str | None:
         posted = self.post(Note("arrive", host, position))
         try:
             await self._until(lambda: self._answered >= posted and host not in self._reply.held)
         except anyio.get_cancelled_exc_class():
             self.post(Note("leave", host))
             raise
+        return self._reply.stopped
 
     async def regain_slot(self, host: str) -> None:
         posted = self._posted

@@ -87,6 +87,8 @@ class Shard:
     waiting: list[str]
     active: list[str] = field(default_factory=list)
     parked: dict[str, Position] = field(default_factory=dict)
+    claims: dict[str, int] = field(default_factory=dict)
+    """How often each host has asked for an item."""
     worker: str = ""
     reports: int = 0
     told: Reply = field(default_factory=Reply)
@@ -192,7 +194,7 @@ class Plea:
     shard: str = ""
     ticket: str = ""
     keys: dict[str, str] = field(default_factory=dict)
-    """Machines or a credential, each with an owner. One owner's tickets may share a key."""
+    """Digests of machines, or one `ACCOUNT DIGEST`, each with an owner, whose tickets share it."""
 
 
 @dataclass(slots=True)
@@ -200,6 +202,7 @@ class Ruling:
     blocked_by: str | None = None
     """A shard."""
     halted: bool = False
+    proven: bool = False
 
 
 @dataclass(slots=True)

@@ -11,6 +11,7 @@ from fleet.actions.doing.step import Performed
 from fleet.cluster.client import identity
 from fleet.cluster.link import Link
 from fleet.cluster.messages import Job, Note, Order
+from fleet.errors import HINTS, Code
 from fleet.inventory.host import Host
 from fleet.limb.caller import Caller
 from fleet.redact import scrub_cut, scrub_data
@@ -88,6 +89,8 @@ class ShardRun(Run):
         self._post("item cut short", host, key)
 
     def host_ended(self, host: str, status: Status, error: Problem | None) -> HostResult:
+        if error and error.code is Code.STOPPED:
+            error = error.model_copy(update={"hint": HINTS[Code.STOPPED]})
         # The fate of a host that never began here is for the workflow to decide.
         if host in self._begun:
             record = _as_json(["ended", host, status, _problem(error)])

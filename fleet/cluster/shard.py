@@ -80,7 +80,8 @@ class ShardPlay:
 
     async def _keep_in_touch(self, give_up: Callable[[], None]) -> None:
         await self._link.serve(self.stop)
-        self.stop("the run has gone on without this worker")
+        if len(self.run.ended) < len(self.run.hosts):
+            self.stop("the run has gone on without this worker")
         give_up()
 
     async def _prepare(self, folder: Path) -> None:
@@ -119,7 +120,7 @@ class ShardPlay:
         if self._job.check:
             return await check_host(plan, run, self._custody, host)
         earlier = self._earlier(host.name)
-        async with self._custody.machine(host):
+        async with self._custody.machine(host, plan.timeout):
             shared = RunWideSlot(self._link, host.name)
             return await play_host(plan, run, self._link, host, shared, earlier)
 

@@ -98,7 +98,8 @@ async def play_on_cluster(
             )
             start = Start(state, job)
             await _refuse_if_large(start)
-            notices = left_out(recorded) if recorded and failed else []
+            notices = left_out(recorded, plan, run) if recorded and failed else []
+            notices += plan.warnings()
             return await _see_through(client, run, start, None, notices)
     except RPCError as error:
         raise failure(settings, error) from None
@@ -132,6 +133,7 @@ def _run_for(
         return Run(engine, caller, hosts, kind="check", name=job.name, pattern=job.pattern), []
     if recorded and resuming:
         run = _same_run(fleet, same_hosts(recorded, plan, by_name), job, recorded.row.id, recorded)
+        run.bases = plan.bases(run.hosts, run.id)
         # Screens stay where they were seen, so a host's next blind input is refused.
         earlier, keys = restore(run, recorded, {})
         for name, each in earlier.items():
@@ -188,6 +190,7 @@ async def _collect(fleet: Fleet, client: Client, plan: Plan, wanted: str) -> Run
         raise bad_request(f"run {run_id} has hosts that the inventory lacks, such as {missing[0]}.")
     run = _same_run(fleet, [known[name] for name in state.hosts], job, run_id, recorded)
     run.expect_items(job.items)
+    run.bases = {name: host.row.basis for name, host in recorded.hosts.items()} if recorded else {}
     before = recorded.result if recorded else RunResult(run=run_id, trace_id="", hosts={})
     run.resumed, unclaimed = recorded is not None, set(state.items)
     run.items.update({key: item for key, item in before.items.items() if key not in unclaimed})

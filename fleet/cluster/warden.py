@@ -18,23 +18,31 @@ def rule(state: WardenState, plea: Plea, now: float) -> Ruling:
         case "enter":
             if len(state.refusals.get(credential, ())) >= REFUSALS_TO_HALT:
                 return Ruling(halted=True)
-            return Ruling() if now < state.proven_until.get(credential, 0) else _take(state, plea)
+            proven = now < state.proven_until.get(credential, 0)
+            return Ruling(proven=True) if proven else _take(state, plea)
         case "accepted":
             state.refusals.pop(credential, None)
             state.proven_until[credential] = now + _PROOF_SECONDS
         case "refused":
-            state.proven_until.pop(credential, None)
-            refusals = state.refusals.setdefault(credential, [])
-            if plea.ticket not in refusals:
-                refusals.append(plea.ticket)
+            _refuse(state, credential, plea.ticket)
         case "reset":
             for each in [each for each in state.refusals if each.rpartition(" ")[0] in plea.keys]:
                 del state.refusals[each]
             return Ruling()
         case "evict":
+            # A sign-in that was lost with its worker may well have been refused.
+            for key, holds in state.holds.items():
+                if " " in key and holds[0][0] == plea.shard:
+                    _refuse(state, key, holds[0][1])
             state.proven_until = {key: end for key, end in state.proven_until.items() if end > now}
     _free(state, plea)
     return Ruling()
+
+
+def _refuse(state: WardenState, credential: str, ticket: str) -> None:
+    state.proven_until.pop(credential, None)
+    if ticket not in (refusals := state.refusals.setdefault(credential, [])):
+        refusals.append(ticket)
 
 
 def _take(state: WardenState, plea: Plea) -> Ruling:

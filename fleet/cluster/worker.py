@@ -113,8 +113,10 @@ class _Shards:
             while isinstance(first, ExceptionGroup):
                 first = first.exceptions[0]
             why = internal_error(first).message
+        finally:
+            if not reported:
+                self._say(f"shard {order.shard}: given up: {why}")
         if not reported:
-            self._say(f"shard {order.shard}: given up: {why}")
             raise ApplicationError(why, non_retryable=True) from None
 
     async def _keep(self, warrant: Warrant, scope: anyio.CancelScope) -> None:
@@ -137,7 +139,8 @@ class _Shards:
             await play.play()
         finally:
             self._playing.discard(play)
-        self._say(f"shard {order.shard}: ended")
+        why = play.run.stopped
+        self._say(f"shard {order.shard}: {f'given up: {why}' if why else 'ended'}")
 
     async def _job(self, order: Order) -> Job:
         if (job := self._jobs.get(order.first_execution)) is None:
