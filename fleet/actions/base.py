@@ -36,7 +36,8 @@ class Action(Declared):
     timeout: Annotated[Duration, Field(gt=0)] = 30.0
     """How long the action and its `expect` may take, once connected."""
     settle: Duration = 0.2
-    """How long the screen must be still to count as settled."""
+    """How long the screen must be still to count as settled. Given with a condition, that must
+    hold on the settled screen too."""
     fence: bool = True
     """Whether input is refused when the screen has changed since the last look."""
 

@@ -47,5 +47,5 @@ class Wait(Action, Condition):
             turn.allow_more(self.duration)
             await turn.sleep(self.duration)
             return
-        watch = await Watch.begin(turn, self, self.settle)
+        watch = await Watch.begin(turn, self, self)
         await watch.wait()

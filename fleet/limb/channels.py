@@ -180,6 +180,7 @@ class DesktopChannel(Channel[Desktop]):
         super().__init__(endpoint, switchboard)
         self.screen = LiveScreen(lambda: not self._link or self._link.paints_pointer)
         self.bytes_received = 0
+        self.last_heard = 0.0
         self.ending: Ending | None = None
         self._loss: FleetError | None = None
         self._on_person = on_person
@@ -194,6 +195,7 @@ class DesktopChannel(Channel[Desktop]):
 
     def received(self, count: int) -> None:
         self.bytes_received += count
+        self.last_heard = time.monotonic()
 
     def lost(self, ending: Ending, error: FleetError) -> None:
         self.ending, self._loss = ending, error
@@ -226,3 +228,4 @@ class DesktopChannel(Channel[Desktop]):
 
     async def _ping(self, link: Desktop) -> None:
         await link.sync()
+        await link.refresh(doubt=True)

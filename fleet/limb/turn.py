@@ -42,6 +42,7 @@ _Link = TypeVar("_Link", Desktop, "Shell")
 # Past the deadline, an action has this long to end in its own words before it is cancelled.
 _GRACE_SECONDS = 3.0
 _LEASE_POLL_SECONDS = 0.1
+_SILENCE_SECONDS = 0.5
 
 
 @dataclass(frozen=True, slots=True)
@@ -169,10 +170,22 @@ class Turn:
         if self._desktop is not None:
             return self._live_desktop()
         desktop = await self.open(self.desktop_channel)
-        await desktop.refresh()
         self._desktop = desktop
+        await self.catch_up()
         self.grip.screen_opened(self.screen.frame)
         return desktop
+
+    async def catch_up(self, *, doubt: bool = False) -> None:
+        """Make sure that the frame is current. A still screen and a stalled link look the same."""
+        doubt = doubt or time.monotonic() - self.desktop_channel.last_heard > _SILENCE_SECONDS
+        if not doubt:
+            await self._live_desktop().refresh()
+            return
+        with anyio.move_on_after(max(self.remaining, _GRACE_SECONDS - 1)):
+            await self._live_desktop().refresh(doubt=True)
+            return
+        self.in_doubt = self.sent
+        raise FleetError(Code.TIMEOUT, "the server stopped answering")
 
     async def shell(self) -> Shell:
         return await self.open(self.shell_channel)
@@ -227,6 +240,8 @@ class Turn:
             with self.unhurried():
                 await self.occasion.journal.commit(self._entry)
             self._committed = True
+        if self._desktop and self.desktop_channel.link:
+            await self.catch_up()
 
     def sending(self, fence: Callable[[], None] | None = None) -> None:
         """The last check before a write, which must follow with no await in between."""

@@ -71,7 +71,8 @@ class Plan:
         """A line break in a cell is typed as Return, which can submit half a row."""
         rows = (self.items or {}).items()
         if keys := [key for key, row in rows if any(_KEYS.search(text) for text in texts_in(row))]:
-            yield f"a line break or tab in these items is typed as Return or Tab: {', '.join(keys[:10])}"
+            listed = ", ".join(keys[:10])
+            yield f"a line break or tab in these items is typed as Return or Tab: {listed}"
 
     def bases(self, hosts: Sequence[Host], salt: str) -> dict[str, str | None]:
         """For each host, a digest of those of its values that the playbook mentions."""

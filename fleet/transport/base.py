@@ -116,8 +116,11 @@ class Desktop(Protocol):
     def idle(self) -> None:
         """Nobody is watching: ask for few updates, until `refresh`."""
 
-    async def refresh(self) -> None:
-        """Ask for every update again. After `idle`, returns once the canvas has caught up."""
+    async def refresh(self, *, doubt: bool = False) -> None:
+        """Ask for every update again. After `idle`, returns once the canvas has caught up.
+
+        With `doubt`, also makes the server show that its silence is not a stalled link.
+        """
 
     async def get_clipboard(self) -> str | None:
         """The remote clipboard's text, or None if the server has not told it."""

@@ -218,3 +218,14 @@ async def test_read_masks_a_secret_that_is_several_words(group, monkeypatch):
     read = await step_of(group, Read(region=(75, 115, 400, 30)))
     assert "Asset tag" in read.data["text"] and "[secret]" in read.data["text"]
     assert "horse" not in read.model_dump_json()
+
+
+async def test_with_settle_a_condition_must_outlast_a_blink(desktops, tmp_path):
+    script = "echo Failed; read a; clear; sleep 0.3; echo Failed; read b; clear; read c"
+    program = ["xterm", "-fa", "DejaVu Sans Mono", "-fs", 12, "-e", "sh", "-c", script]
+    retry = Key(keys="Enter", expect={"text_gone": "Failed"}, settle=2, timeout=5)
+    async with opened(tmp_path, one=desktops("tigervnc", program=program)) as group:
+        await step_of(group, Wait(text="Failed"))
+        await step_of(group, Click(x=400, y=300, action="move"))
+        assert code_of(await step_of(group, retry)) == Code.NOT_VERIFIED
+        assert (await step_of(group, retry)).verified

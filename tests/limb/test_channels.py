@@ -151,3 +151,19 @@ async def test_a_journal_that_cannot_commit_stops_the_input(tigervnc, tmp_path):
         codes = [entry.code for entry in group.fleet.engine.history.audit()]
     assert [key["char"] for key in presses(tigervnc.form.events(), "key")] == ["b"]
     assert "JOURNAL_FAILED" in codes
+
+
+@pytest.mark.parametrize("kind", ["tigervnc", "x11vnc", "xrdp", "freerdp"])
+async def test_a_stalled_server_is_neither_seen_nor_sent_to(desktops, tmp_path, kind):
+    desktop = desktops(kind)
+    async with opened(tmp_path, one=desktop) as group:
+        await step_of(group, Wait(text="Asset register"))
+        await step_of(group, Wait(until="screen-stable", settle=1))
+        desktop.freeze()
+        await step_of(group, Wait(duration=0.7))
+        for action in (Wait(text="Asset register", timeout=1), Key(keys="Enter", timeout=1)):
+            step = await step_of(group, action)
+            assert (step.status, step.error.message) == ("failed", "the server stopped answering")
+        desktop.thaw()
+        assert code_of(await step_of(group, Key(keys="a"))) is None
+    assert [key["char"] for key in presses(desktop.form.events(), "key")] == ["a"]

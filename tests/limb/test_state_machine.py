@@ -49,7 +49,7 @@ class Wire:
     def check(self, inputs):
         return []
 
-    async def nothing(self):
+    async def nothing(self, doubt=False):
         pass
 
     sync = refresh = aclose = nothing

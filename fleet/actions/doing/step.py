@@ -132,7 +132,7 @@ async def _act_and_verify(action: Action, turn: Turn) -> None:
         raise FleetError(Code.POLICY_DENIED, "an agent cannot turn off the fence", "Look again.")
     if action.changes_machine:
         await turn.lease()
-    watch = await Watch.begin(turn, action.expect, action.settle) if action.expect else None
+    watch = await Watch.begin(turn, action.expect, action) if action.expect else None
     if action.is_input:
         turn.track_repaints()
     try:
@@ -152,7 +152,7 @@ async def _verify(watch: Watch, turn: Turn) -> None:
     try:
         await watch.wait()
     except FleetError as error:
-        if error.code is not Code.TIMEOUT or "stage" in error.data:
+        if error.code is not Code.TIMEOUT or "stage" in error.data or turn.in_doubt:
             raise
         raise FleetError(Code.NOT_VERIFIED, error.message, data=error.data) from None
     turn.in_doubt = False

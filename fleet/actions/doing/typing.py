@@ -11,6 +11,7 @@ import anyio
 from fleet.errors import Code, FleetError
 from fleet.limb import fence
 from fleet.limb.turn import Turn
+from fleet.transport.base import Signal
 from fleet.transport.inputs import Character, Input, Key
 
 if TYPE_CHECKING:
@@ -22,6 +23,7 @@ _BURST = 24
 # As fast as a desktop program keeps up with. Any faster only queues keys beyond the fence.
 _FASTEST = 2000.0
 _CHORD_PAUSE = 0.05
+_LONG_SECONDS = 2.0
 
 
 async def type_text(action: Type, turn: Turn, text: str) -> None:
@@ -38,8 +40,13 @@ async def type_text(action: Type, turn: Turn, text: str) -> None:
     burst = max(1, round(_BURST * rate / _FASTEST))
     if "timeout" not in action.model_fields_set:
         turn.allow_more(len(characters) / rate * 2)
+    unarmed = (
+        await turn.desktop()
+    ).signals.takeover is Signal.UNKNOWN and turn.screen.pointer is None
+    if unarmed and len(characters) / rate > _LONG_SECONDS:
+        turn.warn(["a person at the mouse may go unnoticed until this connection's first click"])
     writes = [characters[at : at + burst] for at in range(0, len(characters), burst)]
-    progress = _Progress()
+    progress, earlier = _Progress(), len(turn.data.get("warnings", ()))
     try:
         await _send_all(action, turn, writes, burst / rate, progress)
     except FleetError as error:
@@ -54,8 +61,9 @@ async def type_text(action: Type, turn: Turn, text: str) -> None:
     finally:
         if action.secret is None:
             turn.data["characters"] = progress.inputs
-        elif turn.data.pop("warnings", None):
-            turn.warn(["the secret has characters that this server may not type dependably"])
+        elif len(turn.data.get("warnings", ())) > earlier:
+            # The transport's warning would name the characters.
+            turn.data["warnings"][earlier:] = ["this server may not type the secret dependably"]
 
 
 async def press(action: InputAction, turn: Turn, chords: list[list[str]]) -> None:

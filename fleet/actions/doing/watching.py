@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 from typing import Self
 
+from fleet.actions.base import Action
 from fleet.actions.condition import Condition
 from fleet.actions.doing import sight
 from fleet.actions.doing.checks import Check, Sighting, check_for
@@ -25,9 +26,12 @@ class Watch:
         self._turn = turn
         self._condition = condition
         self._checks = checks
+        self._at_rest = 0.0
+        self._held_on: Frame | None = None
 
     @classmethod
-    async def begin(cls, turn: Turn, condition: Condition, settle: float) -> Self:
+    async def begin(cls, turn: Turn, condition: Condition, action: Action) -> Self:
+        settle = action.settle
         if condition.watches_screen:
             await turn.desktop()
             area_of(condition.region, turn.frame())
@@ -35,7 +39,10 @@ class Watch:
         checks = [(name, check_for(turn, leaf, settle)) for name, leaf in _named(condition)]
         for _, check in checks:
             await check.prepare()
-        return cls(turn, condition, checks)
+        watch = cls(turn, condition, checks)
+        if "settle" in action.model_fields_set and condition.kind != "screen-stable":
+            watch._at_rest = settle
+        return watch
 
     @property
     def survives_loss(self) -> bool:
@@ -43,6 +50,20 @@ class Watch:
         return any(check.survives_loss for _, check in self._checks)
 
     async def wait(self) -> None:
+        turn = self._turn
+        await self._until_it_holds()
+        while self._at_rest and self._held_on:
+            # It may have held on one frame of an animation, or in a blink.
+            first_seen = turn.seen_at
+            resting = await settled(turn, self._held_on, self._at_rest, reacting=False)
+            if resting is self._held_on:
+                return
+            await self._until_it_holds()
+            if self._held_on is resting or turn.remaining <= 0:
+                turn.seen_at = first_seen
+                return
+
+    async def _until_it_holds(self) -> None:
         turn = self._turn
         while True:
             last_round = turn.remaining <= 0
@@ -61,6 +82,8 @@ class Watch:
 
     async def _tried(self, check: Check) -> Sighting | None:
         try:
+            if check.condition.watches_screen:
+                await self._turn.catch_up()
             return await check.holds()
         except FleetError as error:
             if error.code is Code.LIMB_GONE and self.survives_loss:
@@ -69,6 +92,7 @@ class Watch:
 
     def _conclude(self, name: str | None, sighting: Sighting) -> None:
         turn = self._turn
+        self._held_on = sighting.frame
         turn.verified = sighting.proves
         turn.seen_at = sighting.frame.received if sighting.frame else time.monotonic()
         turn.data.update(sighting.data)
@@ -137,11 +161,12 @@ async def next_frame(turn: Turn, after: Frame) -> bool:
     return True
 
 
-async def settled(turn: Turn, since: Frame, quiet: float) -> Frame:
+async def settled(turn: Turn, since: Frame, quiet: float, *, reacting: bool = True) -> Frame:
     """The screen once it has reacted to input and come to rest, clocks and carets aside."""
     now = time.monotonic()
     give_up = now + min(max(turn.remaining, 0.0), _LONGEST_SETTLING + quiet)
-    rest_at = now + FIRST_CHANGE_SECONDS if quiet else now
+    rest_at = now + (FIRST_CHANGE_SECONDS if reacting and quiet else quiet)
+    start = since
     while True:
         frame = turn.frame()
         now = time.monotonic()
@@ -149,5 +174,7 @@ async def settled(turn: Turn, since: Frame, quiet: float) -> Frame:
             rest_at = now + quiet
         since = frame
         if now >= min(rest_at, give_up):
+            if quiet and frame is start:
+                await turn.catch_up(doubt=True)  # On RDP, nothing else says that the input arrived.
             return frame
         await turn.pause(min(rest_at, give_up) - now)

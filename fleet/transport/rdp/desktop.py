@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import asyncio
+import math
 import socket
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 
@@ -29,6 +31,7 @@ _MOST_REDIRECTIONS = 4
 # How long an address may stay silent while a broker has named others for the same machine.
 _PATIENCE = 3.0
 _GOODBYE = 1.0
+_ANSWER_POLL = 0.005
 
 
 class RdpDesktop:
@@ -88,8 +91,16 @@ class RdpDesktop:
     def idle(self) -> None:
         """Updates go on. RDP can only stop them altogether, and Windows then stops drawing."""
 
-    async def refresh(self) -> None:
-        """The canvas is never behind."""
+    async def refresh(self, *, doubt: bool = False) -> None:
+        """The canvas is behind only if the link has stalled."""
+        session = self._live_session() if doubt else None
+        if session and (answers := session.answers):
+            session.probe()
+            # A new screen being set up answers too, and would not paint the corner on request.
+            while self._live_session() is session and session.active and session.answers == answers:
+                await asyncio.sleep(_ANSWER_POLL)
+            if (due := session.picture.due(silent=True) - time.monotonic()) < math.inf:
+                await asyncio.sleep(due + _ANSWER_POLL)
 
     async def get_clipboard(self) -> str | None:
         return await self._live_session().clipboard.get()

@@ -62,7 +62,7 @@ class Pump:
             self._turn_began = time.monotonic()
 
     def _probe(self, now: float) -> None:
-        if self._probing and self._session.answers_probes:
+        if self._probing and self._session.answers:
             raise Ended("dropped", "the server stopped answering")
         self._quiet_since, self._probing = now, True
         self._session.probe()

@@ -53,7 +53,8 @@ class Session:
         """Whether the server takes input now."""
         self.logged_on = False
         self.logon_failure: int | None = None
-        self.answers_probes = False
+        self.answers = 0
+        """How often the corner has been painted since it was first asked for."""
         self.last_words: Ended | None = None
         """The reason that the server gave for a close that is about to follow."""
         self._write = write
@@ -133,7 +134,7 @@ class Session:
 
     def _paint(self, update: bytes) -> Iterator[None]:
         for bitmap in read_bitmaps(update):
-            self.answers_probes |= self._probed and bitmap.area.x == bitmap.area.y == 0
+            self.answers += self._probed and bitmap.area.x == bitmap.area.y == 0
             self.picture.paint(bitmap, time.monotonic())
             yield
 

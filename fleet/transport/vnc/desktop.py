@@ -109,8 +109,8 @@ class VncDesktop:
     def idle(self) -> None:
         self._picture.idle()
 
-    async def refresh(self) -> None:
-        if self._picture.wake():
+    async def refresh(self, *, doubt: bool = False) -> None:
+        if self._picture.wake() or doubt:
             self._caught_up = self._trips.start_with_pixels()
         if self._caught_up:
             await self._until(self._caught_up)
