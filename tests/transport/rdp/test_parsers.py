@@ -142,19 +142,19 @@ def test_a_session_raises_only_our_errors(stream):
     assert session.server is not None
 
 
-@pytest.mark.parametrize(
-    ("parse", "original"),
-    [
-        (packet_length, packets.ultimatum()),
-        (lambda data: read_choice(data, Security.TLS | NLA), packets.connection_confirm(2, 1)),
-        (mcs.read_connect_response, packets.connect_response()),
-        (lambda data: read_redirection(data, TARGET), packets.redirection_packet(**REDIRECTION)),
-        (credssp.reply, credssp.request(6, token=b"token", binding=b"binding")),
-        (lambda data: Licensing("ann", "pc", b"").answer(data), packets.licence_verdict()[19:]),
-        (lambda data: Bulk().expand(data[1:], data[0]), b"\x21for.whom.the.bell"),
-        (lambda data: Bulk().expand(data[1:], data[0]), b"\x23\x12\x21for.whom.the.bell"),
-    ],
-)
+OTHER_PARSERS = [
+    (packet_length, packets.ultimatum()),
+    (lambda data: read_choice(data, Security.TLS | NLA), packets.connection_confirm(2, 1)),
+    (mcs.read_connect_response, packets.connect_response()),
+    (lambda data: read_redirection(data, TARGET), packets.redirection_packet(**REDIRECTION)),
+    (credssp.reply, credssp.request(6, token=b"token", binding=b"binding")),
+    (lambda data: Licensing("ann", "pc", b"").answer(data), packets.licence_verdict()[19:]),
+    (lambda data: Bulk().expand(data[1:], data[0]), b"\x21for.whom.the.bell"),
+    (lambda data: Bulk().expand(data[1:], data[0]), b"\x23\x12\x21for.whom.the.bell"),
+]
+
+
+@pytest.mark.parametrize(("parse", "original"), OTHER_PARSERS)
 @settings(quick, max_examples=150)
 @given(data=st.data())
 def test_the_other_parsers_raise_only_our_errors(parse, original, data):
