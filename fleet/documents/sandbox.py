@@ -241,14 +241,14 @@ def compile_template(text: str) -> Compiled:
     tree = SANDBOX.parse(text)
     if (expression := _whole_expression(tree)) is not None:
         return _compile(expression)
-    names = frozenset(meta.find_undeclared_variables(tree))
+    names = _names_in(tree)
     template = SANDBOX.from_string(tree)
     return Compiled(lambda context: _join(template.generate(context)), names)
 
 
 @lru_cache(maxsize=4096)
 def compile_expression(text: str) -> Compiled:
-    if re.search(r"\{\{.*\}\}", text, re.DOTALL):
+    if "}}" in text.partition("{{")[2]:
         # Rendered as text, "{{ n }} == 1" would be true whatever n is.
         if (whole := _whole_expression(SANDBOX.parse(text.strip()))) is None:
             raise TemplateSyntaxError("an expression uses names without braces, as in n == 1", 1)
@@ -270,5 +270,13 @@ def _whole_expression(tree: nodes.Template) -> nodes.Expr | None:
 def _compile(expression: nodes.Expr) -> Compiled:
     tree = nodes.Template([nodes.Assign(nodes.Name("result", "store"), expression, lineno=1)])
     tree.set_lineno(1).set_environment(SANDBOX)
-    names = frozenset(meta.find_undeclared_variables(tree))
+    names = _names_in(tree)
     return Compiled(TemplateExpression(SANDBOX.from_string(tree), False), names)
+
+
+def _names_in(tree: nodes.Template) -> frozenset[str]:
+    tracker = meta.TrackingCodeGenerator(SANDBOX)
+    # It optimises whatever the environment says, and that takes minutes on a long `a.b.c...`.
+    tracker.optimizer = None
+    tracker.visit(tree)
+    return frozenset(tracker.undeclared_identifiers)

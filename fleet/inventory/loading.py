@@ -99,7 +99,7 @@ class _Loader:
     def _add_urls(self, urls: str) -> None:
         place = Place("-i")
         # A password may hold a comma, so only one before a scheme divides the list.
-        for url in re.split(r"[,\s]+(?=[A-Za-z]+://)", urls.strip().strip(",")):
+        for url in re.split(r"(?<![,\s])[,\s]+(?=[A-Za-z]+://)", urls.strip().strip(",")):
             if "," in url.rpartition("@")[2] or not re.match("[A-Za-z]+://", url):
                 raise error_at(place, "each entry of the list must be a URL.", _WHAT_IT_TAKES)
             own = Layer(place, self._workdir, label(url), templated=False)

@@ -16,7 +16,7 @@ from fleet.documents.templates import is_template
 DEFAULT_PORTS = {"vnc": 5900, "rdp": 3389, "ssh": 22}
 
 _SCHEME = re.compile(r"([A-Za-z][A-Za-z0-9+.-]*|\ue000+)://")
-_HOST_PORT = re.compile(r"(?:\[([^\]]*:[^\]]*)\]|([^:]*))(?:(::?)([^:]*))?")
+_HOST_PORT = re.compile(r"(?:\[([^:\]]*:[^\]]*)\]|([^:]*))(?:(::?)([^:]*))?")
 _NAME = re.compile(r"\w[\w.-]{0,252}")
 _TEMPLATE = re.compile(r"\{\{.*?\}\}|\{%.*?%\}")
 _HIDDEN = "\ue000"

@@ -108,7 +108,7 @@ def parse_chord(chord: str) -> list[str]:
 
 def parse_chords(text: str) -> list[list[str]]:
     """Chords to press one after another, separated by spaces."""
-    chords = re.sub(r"\s+\+\s+", "+", text).split()
+    chords = re.sub(r"\s+", " ", text).replace(" + ", "+").split()
     if not chords:
         raise FleetError(Code.UNKNOWN_KEY, "no key is named.")
     return [parse_chord(chord) for chord in chords]

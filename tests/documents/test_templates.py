@@ -169,3 +169,10 @@ def test_plain_text_does_not_load_jinja():
     assert (
         subprocess.check_output([sys.executable, "-c", program], text=True) == "['a {# b'] False\n"
     )
+
+
+@pytest.mark.parametrize("link", [".b", "|string", "[0]"])
+def test_a_long_chain_compiles_without_the_optimiser(link, monkeypatch):
+    monkeypatch.setattr("jinja2.optimizer.Optimizer.visit", None)
+    assert check_expression("a" + link * 60) == {"a"}
+    assert check_template("x {{ -a" + link * 60 + " }}") == {"a"}

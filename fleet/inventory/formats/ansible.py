@@ -20,9 +20,7 @@ from fleet.inventory.ranges import has_range
 GROUP_KEYS = ("hosts", "children", "vars")
 _PRIORITY = "ansible_group_priority"
 
-_WITH_PORT = re.compile(
-    r"(?:\[([0-9a-fA-F:.]*::?[0-9a-fA-F:.]*)\]|((?:[^:\[\]]|\[[^\]]*\])+)):(\d+)"
-)
+_WITH_PORT = re.compile(r"(?:\[([0-9a-fA-F.]*:[0-9a-fA-F:.]*)\]|((?:[^:\[\]]|\[[^\]]*\])+)):(\d+)")
 
 
 class AnsibleSource:

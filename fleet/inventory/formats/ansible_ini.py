@@ -41,12 +41,12 @@ def read_ini(draft: Draft, text: str, name: str, folder: Path) -> None:
                 declared.add(group.name)
             else:
                 raise error_at(place, "a section is [NAME], [NAME:vars] or [NAME:children].")
-        elif line[0] == "[" and not re.match(r"\[[^\]\s]*:[^\]\s]*\]", line):
+        elif line[0] == "[" and not re.match(r"\[[^:\]\s]*:[^\]\s]*\]", line):
             raise error_at(place, "a section's name must be in brackets, and have no spaces.")
         elif kind == "vars":
             _assign(variables, line, place)
         elif kind == "children":
-            child = re.split(r"\s*[#;]", line)[0]
+            child = re.split("[#;]", line)[0].rstrip()
             mentioned.setdefault(child, place)
             source.add_child(group, child, place)
         else:

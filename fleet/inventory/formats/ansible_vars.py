@@ -109,7 +109,7 @@ def _password(draft: Draft, layer: Layer, value: Any, place: Place) -> Any:
         if found := JUST_A_VAR.fullmatch(value):
             draft.secret_vars.add(found[1])
             return FromVar(found[1])
-        if re.search(r"\{\{.*\}\}", value):
+        if "}}" in value.partition("{{")[2]:
             draft.warn(place, "a password that is a template is left out. Set fleet_password.")
             return None
     return layer.parse("password", value, place)

@@ -18,7 +18,10 @@ _IDENTITY = ("protocol", "user", "address", "port")
 def label(written: str) -> str:
     """What errors call the host: never the part of a URL that may be a password."""
     if is_url(written):
-        written = re.sub(r":(?![0-9:]*/?$)[^\]]*$", "", written.rpartition("@")[2].split("://")[-1])
+        written = written.rpartition("@")[2].split("://")[-1]
+        colon = written.find(":", written.rfind("]") + 1)
+        if colon >= 0 and not re.fullmatch("[0-9:]*/?", written[colon:]):
+            written = written[:colon]
     return f"host {written}"
 
 
