@@ -14,7 +14,7 @@ from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
 from tests.serve.serving import bearer, get, served, server_address
-from tests.support.driving import FLEET, cli, cli_json, dead_port, inventory_of
+from tests.support.driving import FLEET, cli, cli_json, dead_port, inventory_of, presses
 from tests.support.waiting import until
 
 HELLO = {
@@ -124,6 +124,36 @@ async def test_each_token_is_its_own_caller_and_none_is_a_person(tigervnc, tmp_p
     assert [each["caller"] for each in clicks] == ["ann", "bob"]
     lease = cli_json("control", "status", "desk", "-i", inventory)["hosts"]["desk"]
     assert lease["steps"][0]["data"]["state"] == "free"
+
+
+@pytest.mark.parametrize("leaving", ["hangs up", "ends its session"])
+def test_a_client_that_leaves_keeps_no_lease(leaving, tigervnc, tmp_path):
+    inventory = inventory_of(tmp_path, desk=tigervnc)
+    with served("-i", inventory, command=("mcp", "--http")) as site:
+        headers = bearer(site.tokens["agent"]) | {"Accept": "application/json, text/event-stream"}
+        headers["mcp-session-id"] = post(site, headers).headers["mcp-session-id"]
+        post(site, headers, {"jsonrpc": "2.0", "method": "notifications/initialized"})
+
+        def call(tool, **arguments):
+            params = {"name": f"dvv_{tool}", "arguments": arguments}
+            return {"jsonrpc": "2.0", "id": tool, "method": "tools/call", "params": params}
+
+        def lease():
+            return cli_json("limbs")["limbs"][0]["lease"]["state"]
+
+        post(site, headers, call("open", hostId="desk"))
+        post(site, headers, call("control", limbId="desk", action="acquire"))
+        post(site, headers, call("screen", limbId="desk"))
+        assert lease() == "held"
+        with httpx2.Client(headers=headers, trust_env=False, timeout=30) as http:
+            if leaving == "hangs up":
+                slowly = call("type", limbId="desk", text="x" * 20, wpm=80)
+                with http.stream("POST", site.mcp, json=slowly):
+                    until(lambda: presses(tigervnc.form.events(), "key"))
+            else:
+                http.delete(site.mcp)
+        until(lambda: lease() == "free")
+        assert tigervnc.held() == []
 
 
 def test_a_second_serve_is_a_guest_of_the_running_server(tigervnc, tmp_path):

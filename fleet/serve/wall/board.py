@@ -6,7 +6,7 @@ import itertools
 import math
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -30,6 +30,7 @@ _DIALS_AT_ONCE = 50
 _LONGEST_PAUSE = 60.0
 _GUEST_SECONDS = 300.0
 _SURVEY_SECONDS = 0.4
+_PLACES_AT_ONCE = 200
 _RUNS = 30
 
 
@@ -43,6 +44,8 @@ class Place:
     own: bool
     """From the server's inventory. A client's host is shown, but the wall never dials it."""
     step: str = ""
+    queued: bool = False
+    """A run has it among its hosts, and has not come to it."""
     outcome: HostResult | None = None
     """Of its latest run."""
     failure: FleetError | None = None
@@ -75,6 +78,8 @@ class Board:
         self.engine = fleet.engine
         self.places: dict[int, Place] = {}
         self.dialling = anyio.Semaphore(_DIALS_AT_ONCE)
+        self.picturing = anyio.Lock()
+        """Thumbnails are made one at a time, so that an open screen never queues behind them."""
         self._shows_guests = limit is None
         self._ids = itertools.count()
         self._by_endpoints: dict[tuple[Endpoint, Endpoint | None], Place] = {}
@@ -113,21 +118,28 @@ class Board:
             if time.monotonic() - self._surveyed > _SURVEY_SECONDS:
                 self._surveyed = time.monotonic()
                 self._mind_guests()
-                places = list(self.places.values())
-                leases, runs = await anyio.to_thread.run_sync(self._read_state, places)
-                facts = map(self._facts, places, leases)
-                self._survey = {each["id"]: each for each in facts}, runs
+                self._survey = await self._read_places(), await self._read_runs()
             return self._survey
 
-    def _read_state(self, places: list[Place]) -> tuple[list[Facts], list[Facts]]:
-        leases = [self.engine.leases.status(place.host.endpoint.machine) for place in places]
-        runs = self._survey[1]
-        with suppress(FleetError):  # A takeover must not wait on the journal.
-            runs = self.engine.history.runs(_RUNS)
-        texts = ("name", "pattern", "caller")
-        return leases, [run | {name: shown(run[name]) for name in texts} for run in runs]
+    async def _read_places(self) -> dict[int, Facts]:
+        # Not in a thread, which would wait for the interpreter after each small system call.
+        facts = {}
+        for at, place in enumerate(list(self.places.values()), 1):
+            facts[place.id] = self._facts(place)
+            if at % _PLACES_AT_ONCE == 0:
+                await anyio.lowlevel.checkpoint()
+        return facts
 
-    def _facts(self, place: Place, lease: Facts) -> Facts:
+    async def _read_runs(self) -> list[Facts]:
+        try:
+            runs = await anyio.to_thread.run_sync(self.engine.history.runs, _RUNS)
+        except FleetError:
+            return self._survey[1]  # People can still take over while the journal is out of order.
+        texts = ("name", "pattern", "caller")
+        return [run | {name: shown(run[name]) for name in texts} for run in runs]
+
+    def _facts(self, place: Place) -> Facts:
+        lease = self.engine.leases.status(place.host.endpoint.machine)
         limb, host, outcome = self.limb(place), place.host, place.outcome
         state = limb.state if limb else "closed"
         failure = None if state == "connected" else place.failure
@@ -144,6 +156,7 @@ class Board:
             "lease": lease["state"],
             "holder": lease["holder"] and shown(lease["holder"]),
             "step": shown(place.step),
+            "queued": place.queued,
             "outcome": outcome and outcome.status.value,
             "cause": shown(outcome.error.message) if outcome and outcome.error else None,
         }
@@ -174,6 +187,8 @@ class Board:
         if run and run.caller.surface != SURFACE:
             places = {host.name: self._place_of(host) for host in run.hosts}
             self._in_runs[name] = {host: place for host, place in places.items() if place}
+            for host, place in self._in_runs[name].items():
+                place.queued = host not in run.ended
 
     def _hear(self, event: events.Event) -> None:
         if isinstance(event, events.RunStarted):
@@ -183,6 +198,7 @@ class Board:
         elif isinstance(event, events.StepStarted | events.HostEnded) and (
             place := self._in_runs.get(event.run, {}).get(event.host)
         ):
+            place.queued = False
             if isinstance(event, events.StepStarted):
                 place.step, place.outcome = event.name, None
             else:

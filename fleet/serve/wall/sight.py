@@ -129,9 +129,11 @@ class Sight:
                 continue
             with limb.watched():
                 await _woken(desktop)
-                if (frame := desktop.screen.frame) is not pictured:
-                    pictured = frame
-                    picture = await png(frame, scale=1 / math.ceil(frame.width / _THUMBNAIL_WIDTH))
+                if desktop.screen.frame is not pictured:
+                    async with self._board.picturing:
+                        frame = pictured = desktop.screen.frame
+                        factor = math.ceil(frame.width / _THUMBNAIL_WIDTH)
+                        picture = await png(frame, scale=1 / factor)
                     if picture != sent:
                         sent = picture
                         header = HEADER.pack(THUMBNAIL, place.id, frame.epoch, 0, 0, *frame.size)

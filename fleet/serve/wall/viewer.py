@@ -174,13 +174,14 @@ class Viewer:
             if not self._by_look:
                 continue
             self._want()
+            began = anyio.current_time()
             desktops = {key: self._board.live(each) for key, each in self._board.places.items()}
             frames = {str(key): each.screen.frame for key, each in desktops.items() if each}
             found = [list(map(int, look.members)) for look in await sort_looks(frames)]
             if (looks := sorted(found, key=lambda members: (len(members), members))) != told:
                 told = looks
                 await self._tell(type="looks", looks=looks)
-            await anyio.sleep(_LOOKS_SECONDS)
+            await anyio.sleep(max(_LOOKS_SECONDS, 4 * (anyio.current_time() - began)))
 
     async def _notice(self, text: str) -> None:
         await self._tell(type="notice", text=shown(text))

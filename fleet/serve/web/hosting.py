@@ -7,32 +7,26 @@ import logging
 import socket
 from collections.abc import AsyncIterator, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
-from typing import cast
 
 import anyio
 import uvicorn
-from mcp.server.auth.middleware.bearer_auth import AuthenticatedUser
-from mcp.server.auth.provider import AccessToken
-from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import BaseRoute, Route, Router
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.types import ASGIApp
 
 from fleet.api import Fleet
 from fleet.errors import bad_request
 from fleet.redact import Secret
-from fleet.serve.mcp.agent import Agent
-from fleet.serve.mcp.server import build_server
 from fleet.serve.wall import routes as wall
 from fleet.serve.wall.board import Board
+from fleet.serve.web.agents import Agents
 from fleet.serve.web.guard import Guard
 from fleet.serve.web.site import Role, Site
 from fleet.telemetry import prometheus
 
 USUAL_PORT = 8765
 
-_LARGEST_REQUEST = 32 * 1024 * 1024
 _LARGEST_MESSAGE = 1024 * 1024
 
 
@@ -59,17 +53,9 @@ async def hosting(fleet: Fleet, site: Site) -> AsyncIterator[int]:
 @asynccontextmanager
 async def _application(fleet: Fleet, site: Site) -> AsyncIterator[ASGIApp]:
     async with AsyncExitStack() as stack:
-        agents = {
-            token.name: await stack.enter_async_context(
-                Agent(fleet, site.policy, token.name, fleet.caller.secrets)
-            )
-            for token in site.tokens
-            if token.role == "agent"
-        }
-        server = build_server(lambda context: agents[cast(Request, context.request)["token"].name])
-        sessions = StreamableHTTPSessionManager(server, max_request_body_size=_LARGEST_REQUEST)
-        await stack.enter_async_context(sessions.run())
-        routes: list[BaseRoute] = [Route("/mcp", _Mcp(sessions)), Route("/metrics", _metrics)]
+        agents = Agents(fleet, site)
+        await stack.enter_async_context(agents.running())
+        routes: list[BaseRoute] = [Route("/mcp", agents), Route("/metrics", _metrics)]
         roles: dict[str, set[Role]] = {"/mcp": {"agent"}}
         public: set[str] = set()
         if site.has_wall:
@@ -80,17 +66,6 @@ async def _application(fleet: Fleet, site: Site) -> AsyncIterator[ASGIApp]:
             roles |= {wall.SOCKET: {"person"}, wall.WHO: {"person"}}
             public = {route.path for route in page}
         yield Guard(Router(routes), site, roles, public)
-
-
-class _Mcp:
-    def __init__(self, sessions: StreamableHTTPSessionManager) -> None:
-        self._sessions = sessions
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        # With this, the SDK lets only the token that began a session use it.
-        access = AccessToken(token="", client_id=scope["token"].name, scopes=[])
-        scope["user"] = AuthenticatedUser(access)
-        await self._sessions.handle_request(scope, receive, send)
 
 
 async def _metrics(request: Request) -> Response:
@@ -112,7 +87,7 @@ class _Uvicorn(uvicorn.Server):
             ws_max_size=_LARGEST_MESSAGE,
             ws_per_message_deflate=False,
             ws_ping_interval=5,
-            ws_ping_timeout=10,
+            ws_ping_timeout=20,
             timeout_graceful_shutdown=2,
         )
         super().__init__(config)

@@ -20,12 +20,14 @@ export function standing(place) {
     return { tone: "busy", badge: place.step ? "running" : "leased", detail };
   }
   if (place.problem) return { tone: "trouble", badge: "no link", detail: place.problem };
+  if (place.queued) return { tone: "idle", badge: "queued", detail: "Waiting for its turn" };
   if (place.outcome === "ok") return { tone: "ok", badge: "ok", detail: "Last run succeeded" };
   if (place.outcome) {
     const tone = ["yielded", "skipped"].includes(place.outcome) ? "idle" : "trouble";
     return { tone, badge: place.outcome, detail: place.cause ?? "" };
   }
-  return { tone: "idle", badge: place.protocol.toUpperCase(), detail: `Free · ${place.state}` };
+  const linked = place.state === "closed" ? "" : ` · ${place.state}`;
+  return { tone: "idle", badge: place.protocol.toUpperCase(), detail: `Free${linked}` };
 }
 
 /** Why there is no live picture, or nothing if there is one. */
