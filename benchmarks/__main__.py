@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib
 import json
+import signal
 import subprocess
 import sys
 import tempfile
@@ -43,10 +44,12 @@ MODULES = {
 @click.option(
     "--profile",
     type=click.Path(file_okay=False, resolve_path=True, path_type=Path),
-    help="Write cProfile files of the measuring processes here; no target is judged.",
+    help="Write cProfile files of fleet's processes here; no target is judged.",
 )
 def main(names: tuple[str, ...], quick: bool, as_json: bool, profile: Path | None) -> None:
     """Measure fleet beside its peers. Exits 1 if a benchmark broke, but not for a missed target."""
+    # The servers are in sessions of their own, and would outlive an abrupt end.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     allow_descriptors(8192)
     machine = table.hardware()
     rows: dict[str, list[Row]] = {}

@@ -13,7 +13,7 @@ from typing import TypeVar
 
 from benchmarks import click_to_pixels, simulated_desktops
 from benchmarks.figures import Figure, Row, latency, typical
-from benchmarks.rig import FLEET, Loop, Rig, require_clicks
+from benchmarks.rig import Loop, Rig, require_clicks
 from benchmarks.sampling import WARM_UP, in_turns
 from benchmarks.ssh_fanout import SshHosts
 
@@ -61,7 +61,7 @@ def _group(rig: Rig) -> Iterator[Row]:
 
 def _ssh(rig: Rig) -> Iterator[Row]:
     hosts = SshHosts(rig)
-    commands = {"asyncio": FLEET, "uvloop": (sys.executable, "-c", _ON_UVLOOP)}
+    commands = {"asyncio": rig.fleet, "uvloop": [sys.executable, "-c", _ON_UVLOOP]}
     sides = _on_both(lambda loop: hosts.by_fleet(commands[loop]), rig.size(2, quick=1))
     yield _row(hosts.work, [typical(side) for side in sides])
 

@@ -24,7 +24,7 @@ from typing import Any
 from benchmarks import patch
 from benchmarks.figures import Row, Target, latency, require
 from benchmarks.peers.clickers import bare
-from benchmarks.rig import FLEET, Rig, require_clicks
+from benchmarks.rig import Rig, require_clicks
 from benchmarks.sampling import WARM_UP, in_turns, pause, spaced
 
 _SIDES = ("bare", "plain", "verified", "full")
@@ -33,8 +33,8 @@ _SIDES = ("bare", "plain", "verified", "full")
 def measure(rig: Rig) -> Iterator[Row]:
     rounds, count = rig.size((6, 20), quick=(1, 10))
     [desktop] = rig.patch_desktops(1)
-    inventory = rig.inventory_of([desktop])
-    samples = rig.apart(sample, inventory, desktop.name, desktop.port, rig.password, rounds, count)
+    argv = [*rig.fleet, "mcp", "-i", rig.inventory_of([desktop])]
+    samples = rig.apart(sample, argv, desktop.name, desktop.port, rig.password, rounds, count)
     require_clicks([desktop], len(_SIDES) * rounds * (WARM_UP + count))
     floor = "bare client's click to pixels", latency(samples["bare"])
     for kind in ("plain", "verified"):
@@ -45,10 +45,9 @@ def measure(rig: Rig) -> Iterator[Row]:
 
 
 async def sample(
-    inventory: str, host: str, port: int, password: str, rounds: int, count: int
+    argv: list[str], host: str, port: int, password: str, rounds: int, count: int
 ) -> dict[str, list[float]]:
     samples: dict[str, list[float]] = defaultdict(list)
-    argv = [*FLEET, "mcp", "-i", inventory]
     with subprocess.Popen(argv, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as server:
         agent = _Agent(server, host)
         for side in in_turns(_SIDES, rounds):

@@ -23,7 +23,7 @@ from PIL import Image
 
 from benchmarks import patch
 from benchmarks.figures import Row, Target, require, typical
-from benchmarks.rig import FLEET, FULL_HD, Rig, require_clicks
+from benchmarks.rig import FULL_HD, Rig, require_clicks
 from benchmarks.sampling import in_turns
 from fleet.lab.desktop import Desktop
 
@@ -63,7 +63,7 @@ def _fleet(rig: Rig, desktops: Sequence[Desktop], folder: Path) -> Commands:
     steps = [{"click": patch.CENTRE, "expect": "screen-changed"}, {"screen": str(folder)}]
     playbook = rig.place("playbook.yaml")
     playbook.write_text(json.dumps({"hosts": "all", "steps": steps}))
-    return [[*FLEET, "play", playbook, "-i", rig.inventory_of(desktops), "--json"]]
+    return [[*rig.fleet, "play", playbook, "-i", rig.inventory_of(desktops), "--json"]]
 
 
 def _vncdo(rig: Rig, desktops: Sequence[Desktop], folder: Path) -> Commands:

@@ -23,7 +23,6 @@ from fleet.lab.inventory import write_inventory
 from fleet.lab.simulator import Simulator
 
 ROOT = Path(__file__).parent.parent
-FLEET = (sys.executable, "-m", "fleet")
 FULL_HD = (1920, 1080)
 PATIENCE = 300.0
 
@@ -44,6 +43,9 @@ class Rig(ExitStack):
         super().__init__()
         self.folder = folder
         self.password = new_password()
+        self.fleet = [sys.executable, "-m"]
+        """The command `fleet`."""
+        self.fleet += ["benchmarks.profiled", str(profile)] if profile else ["fleet"]
         self._quick = quick
         self._profile = profile
         self._numbers = itertools.count(1)

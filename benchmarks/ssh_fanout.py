@@ -18,7 +18,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.figures import Figure, Row, Target, require, typical
-from benchmarks.rig import FLEET, Rig
+from benchmarks.rig import Rig
 from benchmarks.sampling import in_turns
 from fleet.lab.credentials import write_ssh_key
 from fleet.lab.sshd import Sshd
@@ -59,7 +59,8 @@ class SshHosts:
                 public = each.host_key.with_suffix(".pub").read_text().strip()
                 print(f"[127.0.0.1]:{each.port} {public}", file=file)
 
-    def by_fleet(self, fleet: Sequence[str] = FLEET) -> float:
+    def by_fleet(self, fleet: Sequence[str] = ()) -> float:
+        fleet = fleet or self._rig.fleet
         key = {"key": str(self._key)}
         hosts = {name: each.settings | key for name, each in self._servers.items()}
         playbook = self._file({"hosts": "all", "steps": [{"run": each} for each in _COMMANDS]})

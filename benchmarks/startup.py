@@ -10,7 +10,7 @@ import sys
 from collections.abc import Iterator
 
 from benchmarks.figures import Row, Target, require, typical
-from benchmarks.rig import FLEET, Rig, output_of
+from benchmarks.rig import Rig, output_of
 from benchmarks.sampling import in_turns
 
 
@@ -18,8 +18,8 @@ def measure(rig: Rig) -> Iterator[Row]:
     inventory = rig.inventory({f"desk-{number}": {"protocol": "vnc"} for number in range(1, 51)})
     commands = {
         "empty": [sys.executable, "-c", "pass"],
-        "--help": [*FLEET, "--help"],
-        "hosts": [*FLEET, "hosts", "-i", inventory],
+        "--help": [*rig.fleet, "--help"],
+        "hosts": [*rig.fleet, "hosts", "-i", inventory],
     }
     for name, word in (("--help", "play"), ("hosts", "desk-50")):
         require(word in output_of(commands[name], rig.environment()), f"{name} lacks {word!r}")
