@@ -24,6 +24,13 @@ def attach(root: Node) -> None:
             node.labelled_by, node.label = label.ref, label.name
         else:
             node.label = node.placeholder
+    # A text that is only shown, beside a caption that no field has: "Status:" and "Ready".
+    taken = {node.labelled_by for node in nodes}
+    captions = [e for e in labels if e.name.rstrip().endswith(":") and e.ref not in taken]
+    for node in labels:
+        shown = not (node.label or node.ref in taken or node.name.rstrip().endswith(":"))
+        if shown and (caption := _nearest(node, captions)):
+            node.labelled_by, node.label = caption.ref, caption.name
 
 
 def _nearest(field: Node, labels: list[Node]) -> Node | None:

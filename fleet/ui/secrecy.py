@@ -80,18 +80,21 @@ def says_secret(text: str) -> bool:
 def mark(root: Node) -> None:
     """Say of each element why it is a secret, and blank the names that would give one away."""
     guarded = any(_PROCESSES.fullmatch(program_name(each)) for each in root.window.names)
-    for node in (root, *root.descendants()):
+    nodes, blanked = [root, *root.descendants()], set()
+    for node in nodes:
         signals = _signals(node, guarded)
         if signals == (FLAG,):
             node.exception = next((each.title for each in EXCEPTIONS if each.covers(node)), "")
         node.secret = () if node.exception else signals
         named_by_content = node.role in TEXTS or node.role == "combo box"
-        if named_by_content and set(node.secret) - {_NAME}:
+        if named_by_content and node.secret and not (signals == (_NAME,) and _asks(node.name)):
             node.name = ""
-        if guarded:
-            node.label = ""
+            blanked.add(node.ref)
         if node.secret and node.role in FIELDS:
             _mark_holders(node)
+    for node in nodes:
+        if node.labelled_by in blanked and not _asks(node.label):
+            node.label = ""
 
 
 def refuse_secret(node: Node) -> None:
@@ -100,6 +103,13 @@ def refuse_secret(node: Node) -> None:
             Code.SECRET_BLOCKED,
             f"{node.called()} is taken for a secret because of {' and '.join(node.secret)}",
         )
+
+
+def _asks(text: str) -> bool:
+    """Whether it only names a secret, as "PIN:" does, and "PIN: 12" or "Your PIN is 1234" not."""
+    before, _, after = text.replace("=", ":").partition(":")
+    tells = re.search(r"\d{4}", text) or (after.strip() and says_secret(before))
+    return says_secret(text) and not tells
 
 
 def _mark_holders(field: Node) -> None:

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+import anyio
+
 from fleet.errors import Code, FleetError, did_you_mean
 from fleet.ui import labels, secrecy
 from fleet.ui.backend import Backend
@@ -63,8 +65,7 @@ class Survey:
         """The window and all that is in it, from the top down. Empty if it has gone."""
         if window.ref not in self._trees:
             if root := await self.backend.walk(window):
-                labels.attach(root)
-                secrecy.mark(root)
+                await anyio.to_thread.run_sync(_annotate, root)
             self._trees[window.ref] = [root, *root.descendants()] if root else []
         return self._trees[window.ref]
 
@@ -145,6 +146,11 @@ class Survey:
     async def filled_secret(self, node: Node) -> str | None:
         """What a field shows after a secret was put in it. For comparing, and nothing else."""
         return (await self.backend.values([node]))[0]
+
+
+def _annotate(root: Node) -> None:
+    labels.attach(root)
+    secrecy.mark(root)
 
 
 def _may_hide_another(node: Node, match: Node) -> bool:

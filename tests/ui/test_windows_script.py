@@ -8,6 +8,7 @@ import psutil
 import pytest
 
 from fleet import Code
+from fleet.actions.doing import ui_changing
 from fleet.actions.ui import ProveUi
 from fleet.ui.uia import link
 from tests.support.needs import need
@@ -73,6 +74,7 @@ async def test_changes_need_a_proof_by_this_script_on_this_machine(
         async with driving(tmp_path, other, "Ledger") as elsewhere:
             assert await elsewhere.refusal("set_value", tag, value="y") is unproven
 
+        monkeypatch.setattr(ui_changing, "_READ_BACK_SECONDS", 0)
         monkeypatch.setattr(server, "on_scratch", lambda w: setattr(w.children[1], "deaf", True))
         proof = await ui.do(ProveUi())
         assert (proof.error.code, list(proof.data["failed"])) == (unproven, ["set_value", "focus"])

@@ -27,6 +27,7 @@ from fleet.ui.survey import Survey
 
 # For a value, the focus or a position to follow. What a button does may take any time.
 _READ_BACK_SECONDS = 3.0
+_LAST_READING_SECONDS = 10.0
 
 
 def proofs_of(turn: Turn) -> tuple[Proofs, str]:
@@ -101,7 +102,7 @@ async def _act(turn: Turn, effect: Effect) -> Answer:
 
 async def _verify(action: Ui, turn: Turn, effect: Effect, answer: Answer) -> None:
     while effect.further and answer == "done" and turn.remaining > 0:
-        if await _observe(turn, effect, POLL_SECONDS) == "seen":
+        if await _observe(turn, effect, POLL_SECONDS / 2) == "seen":
             break
         effect.change = effect.further.pop(0)
         answer = await _act(turn, effect)
@@ -115,17 +116,23 @@ async def _verify(action: Ui, turn: Turn, effect: Effect, answer: Answer) -> Non
 
 
 async def _observe(turn: Turn, effect: Effect, seconds: float) -> Verdict:
-    give_up = anyio.current_time() + seconds
-    while True:
-        try:
-            verdict = await effect.judge(await Survey.of(effect.backend))
-        except FleetError as error:
-            if not is_passing(error):
-                raise
-            verdict, effect.why_not = "unseen", error.message
-        if verdict != "unseen" or anyio.current_time() >= min(give_up, turn.deadline):
-            return verdict
-        await turn.sleep(POLL_SECONDS)
+    """A reading that began too early is never the last, however long it took."""
+    give_up = anyio.current_time() + min(seconds, max(turn.remaining, POLL_SECONDS))
+    effect.why_not = "it has not answered since"
+    with turn.unhurried(counted=True), anyio.CancelScope(deadline=give_up + _LAST_READING_SECONDS):
+        while True:
+            last = anyio.current_time() >= give_up
+            try:
+                if (verdict := await effect.judge(await Survey.of(effect.backend))) != "unseen":
+                    return verdict
+            except FleetError as error:
+                if not is_passing(error):
+                    raise
+                effect.why_not = error.message
+            if last:
+                break
+            await turn.sleep(POLL_SECONDS)
+    return "unseen"
 
 
 def _failure(op: str, effect: Effect, answer: Answer) -> FleetError:

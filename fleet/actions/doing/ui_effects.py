@@ -75,7 +75,8 @@ class _Value(Effect):
             told = "nothing that can be read" if held is None else f"{len(held)} other characters"
             return self._unless(not self._is_wanted(held), f"{node.called()} holds {told}")
         held = await survey.filled_secret(node)
-        masked = held is None or (len(held) == len(self.value) and set(held) <= _MASKS)
+        lengths = len(self.value), len(self.value.encode("utf-16-le")) // 2
+        masked = held is None or (len(held) in lengths and set(held) <= _MASKS)
         if held != self.value and masked and "password" in node.states:
             return "unreadable"
         return self._unless(held != self.value, f"{node.called()} holds something else")

@@ -40,6 +40,13 @@ async def backend_of(turn: Turn) -> Backend:
 
 
 async def survey_of(turn: Turn) -> Survey:
+    backend = await backend_of(turn)
+    try:
+        return await Survey.of(backend)
+    except FleetError as error:
+        if error.code is not Code.LIMB_GONE or not backend.closed:
+            raise
+    # It ended while it was not in use, as at a logoff. Reading again does no harm.
     return await Survey.of(await backend_of(turn))
 
 

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 # With these the bus or the toolkit says that the call reached no element.
 _UNDELIVERED = ("UnknownObject", "ServiceUnknown", "NameHasNoOwner")
+_LONGEST_MASK = 100_000
 _NUMERIC = ("spin button", "slider", "progress bar")
 
 
@@ -82,6 +83,11 @@ class Atspi:
         questions = [[_value_call(node)] for node in asked]
         answers = await ask(self._bus, asked[0].window, questions) if asked else []
         held = {node: _as_text(answer) for node, [answer] in zip(asked, answers, strict=True)}
+        for node in asked:
+            # Qt gives no text for a password, not even its dots.
+            if "password" in node.states and not held[node]:
+                count = await self._bus.call(get(node.ref, "Text.CharacterCount"))
+                held[node] = "●" * min(typed(count, 0), _LONGEST_MASK)
         return [held.get(node) for node in nodes]
 
     async def position(self, node: Node, axis: str) -> float | None:

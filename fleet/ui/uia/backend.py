@@ -111,6 +111,9 @@ class Uia:
         answer = await self._link.ask({"op": op, "seconds": READ_SECONDS, **fields})
         if answer == "silent":
             raise FleetError(Code.TIMEOUT, "a program on the desktop does not answer")
+        if answer == "torn":
+            # What came after the element that went was not read, and might have matched.
+            raise FleetError(Code.TIMEOUT, "the window kept changing while it was read")
         return None if answer == "stale" else answer
 
 

@@ -67,7 +67,7 @@ namespace Fleet
                             child = walker.GetNextSibling(child, wanted);
                         }
                     }
-                    catch (ElementNotAvailableException) { rows[at]["cut"] = true; }
+                    catch (ElementNotAvailableException) { return "torn"; }
                 }
                 return rows;
             });
