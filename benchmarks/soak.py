@@ -6,15 +6,13 @@ docs/reliability.md has the method.
 from __future__ import annotations
 
 import argparse
-import itertools
 import json
-import random
 import secrets
 import sys
 import tempfile
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -57,21 +55,22 @@ class Soak:
         self._drivers = [Driver(stage, name, seed) for name in stage.group.members]
         self._pause = len(self._drivers) / rate
         self._in_flight = anyio.Semaphore(_MOST_IN_FLIGHT)
-        # Dealt in turn, so that even a short soak has every kind.
-        self._faults = itertools.cycle(random.Random(seed).sample(FAULTS, len(FAULTS)))
 
     async def run(self, seconds: float) -> None:
         """Gauges are read between laps, with no action in flight, so that counts are exact."""
-        # One round each loads OCR, and gives each desktop its lease file.
+        # One round each loads OCR, and gives each desktop its lease file. Then each kind of
+        # fault is tried once, however few rounds a slow machine has time for.
         async with anyio.create_task_group() as starting:
-            for driver in self._drivers:
-                starting.start_soon(self._first_round, driver)
+            for at, driver in enumerate(self._drivers):
+                starting.start_soon(self._begin, driver, FAULTS[at :: len(self._drivers)])
         laps = min(max(round(seconds / 10), _FEWEST_LAPS), _MOST_LAPS)
         began, engine = anyio.current_time(), self._stage.fleet.engine
         for lap in range(1, laps + 1):
+            # A lap that ran late must not leave the next one empty.
+            until = max(began + seconds * lap / laps, anyio.current_time() + seconds / laps / 2)
             async with anyio.create_task_group() as driving:
                 for driver in self._drivers:
-                    driving.start_soon(self._drive, driver, began + seconds * lap / laps)
+                    driving.start_soon(self._drive, driver, until)
             await engine.journal.flush()
             reading = read_gauges(engine.home, engine.history.folder_of("any").parent)
             self.findings.readings.append(reading)
@@ -79,9 +78,10 @@ class Soak:
             rounds = self.findings.rounds.total()
             self._say(f"{anyio.current_time() - began:4.0f} s: {rounds} rounds, {gauges}")
 
-    async def _first_round(self, driver: Driver) -> None:
+    async def _begin(self, driver: Driver, faults: Sequence[str]) -> None:
         async with self._in_flight:
-            await self._round(driver, None)
+            for fault in (None, *faults):
+                await self._round(driver, fault)
 
     async def _drive(self, driver: Driver, until: float) -> None:
         while (due := anyio.current_time() + driver.random.expovariate(1 / self._pause)) < until:
@@ -89,7 +89,7 @@ class Soak:
             async with self._in_flight:
                 if anyio.current_time() < until:
                     disturbed = driver.random.random() < _DISTURBED
-                    await self._round(driver, next(self._faults) if disturbed else None)
+                    await self._round(driver, driver.random.choice(FAULTS) if disturbed else None)
 
     async def _round(self, driver: Driver, fault: str | None) -> None:
         played, findings = await driver.play(fault), self.findings

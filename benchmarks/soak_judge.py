@@ -85,8 +85,10 @@ def _claim(attempt: Attempt) -> tuple[int, int]:
     if result.action == "type":
         went = result.data.get("characters", 0)
         return (0 if result.status is Status.UNKNOWN else went), went
+    if result.status is Status.UNKNOWN:
+        return 0, whole
     # A person can take over while a click's `expect` is awaited.
-    return (0, whole) if result.status in (Status.UNKNOWN, Status.YIELDED) else (0, 0)
+    return (0, whole if result.status is Status.YIELDED and result.data.get("sent", True) else 0)
 
 
 def _judge_outcome(played: Round) -> Iterator[str]:

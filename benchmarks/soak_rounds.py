@@ -64,7 +64,8 @@ class Driver:
         choose = self.random
         characters = choose.sample(_ALPHABET, choose.randint(30, len(_ALPHABET)))
         tag, more = "".join(characters[:-4]), "".join(characters[-4:])
-        wpm, per_write = _PACED if choose.random() < (0.5 if fault else 0.1) else _FAST
+        # Paced typing gives a fault time to land inside it. It costs a round trip a character.
+        wpm, per_write = _PACED if fault and choose.random() < 0.4 else _FAST
         left, top, width, height = BOXES["save"]
         x, y = left + choose.randrange(2, width - 2), top + choose.randrange(2, height - 2)
         played = Round(Attempt(list(tag), per_write), Attempt([(x, y)]), fault)
