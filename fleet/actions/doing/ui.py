@@ -70,7 +70,7 @@ def _abridged(value: str) -> str:
 async def _wait_for(action: Ui, turn: Turn) -> None:
     if action.element:
         shown = ShownElement(**action.element.traits, window=action.window, value=action.value)
-        await (await Watch.begin(turn, Condition(element=shown), action.settle)).wait()
+        await (await Watch.begin(turn, Condition(element=shown), action)).wait()
         return
 
     async def windows(survey: Survey) -> list[dict[str, Any]]:
