@@ -15,6 +15,7 @@ from fleet.store.presence import Presence
 
 LEASE_SECONDS = 10.0
 PERSON_SECONDS = 20.0
+_RENEWING_SECONDS = 0.4
 # A server reports another program's last move late. For this long, it is not taken for a person.
 AFTERGLOW_SECONDS = 1.0
 
@@ -42,9 +43,11 @@ class Leases:
         self._presence = presence
         self._clock = clock
         self._grants: dict[str, Grant] = {}
+        self._renewed = 0.0
 
     def acquire(self, machine: str, owner: str, holder: str) -> Grant:
         """Take a free lease, or share one that `owner` has. `holder` is what others are told."""
+        self.renew()
         grant = self._grants.get(machine)
         if grant and grant.owner == owner and self._in_force(grant):
             grant.users += 1
@@ -77,6 +80,7 @@ class Leases:
         return Grant(machine, owner, record.token, math.inf, 0.0)
 
     def check(self, grant: Grant) -> None:
+        self.renew()
         if self._in_force(grant):
             return
         current = self._files.current(grant.machine)
@@ -107,7 +111,13 @@ class Leases:
         return True
 
     def renew(self) -> None:
-        """Extend the leases that are a quarter used. One that has lapsed stays lapsed."""
+        """Extend the leases that are a quarter used. One that has lapsed stays lapsed.
+
+        Each use calls it too, since a timer waits its turn behind a thousand busy hosts.
+        """
+        if abs(self._clock() - self._renewed) < _RENEWING_SECONDS:
+            return
+        self._renewed = self._clock()
         for grant in self._grants.values():
             now = self._clock()
             if now < grant.deadline < now + LEASE_SECONDS * 0.75:

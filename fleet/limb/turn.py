@@ -94,6 +94,8 @@ class Turn:
             self.caller.surface, self.host.name, verb, scrub(detail),
         )  # fmt: skip
         self._committed = self._leased = self._tracking = False
+        self.before_sending: list[Callable[[], Awaitable[None]]] = []
+        """Readings to take as late as can be, to compare with afterwards."""
         self._held: list[Key | Button] = []
         self._desktop: Desktop | None = None
 
@@ -236,6 +238,8 @@ class Turn:
     async def commit(self) -> None:
         """Take the lease and make the intent durable, once. If that fails, nothing can be sent."""
         await self.lease()
+        for reading in () if self.sent else self.before_sending:
+            await reading()
         if not self._committed:
             with self.unhurried():
                 await self.occasion.journal.commit(self._entry)

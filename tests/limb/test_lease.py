@@ -63,7 +63,7 @@ def test_tokens_rise_and_a_lapsed_lease_stays_lapsed(process, clock):
     one.renew()
     clock.now += LEASE_SECONDS - 1
     one.check(first)
-    clock.now += 1
+    clock.now += LEASE_SECONDS
     one.renew()
     assert refused(one.check, first) == Code.LEASE_NOT_HELD
     second = two.acquire("m", "b", "B")

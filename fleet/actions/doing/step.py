@@ -60,6 +60,8 @@ async def perform(
     def conclude(error: FleetError | None) -> Performed:
         problem, status = (Problem.of(error), status_of(error)) if error else (None, Status.OK)
         data = {**(error.data if error else {}), **turn.data}
+        if error and action.is_input:
+            data["sent"] = turn.sent
         occasion.journal.put(turn.end(problem, status))
         result = StepResult(
             name=label,
