@@ -13,6 +13,7 @@ MASK = "[secret]"
 
 # Masking every "ab" would ruin all output, so a shorter secret is masked only as a whole word.
 _SHORTEST_FRAGMENT = 4
+_QUOTING = "'\"\\`^"
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 _T = TypeVar("_T")
@@ -105,4 +106,16 @@ def _remember(value: str) -> None:
 
 def _expression(spelling: str) -> str:
     literal = re.escape(spelling)
-    return literal if len(spelling) >= _SHORTEST_FRAGMENT else rf"(?<!\w){literal}(?!\w)"
+    if len(spelling) < _SHORTEST_FRAGMENT:
+        return rf"(?<!\w){literal}(?!\w)"
+    if sum(each not in _QUOTING for each in spelling) < _SHORTEST_FRAGMENT:
+        return literal
+    # Each shell has its own way to escape punctuation, and quoting nests: allow any of it there.
+    quoting = f"[{re.escape(_QUOTING)}]"
+    parts = re.findall(rf"{quoting}+|\w+|.", spelling, re.DOTALL)
+    body = f"{quoting}*".join(re.escape(part) for part in parts if part[0] not in _QUOTING)
+    before, after = (
+        f"{quoting}{{0,{len(part)}}}" if part[0] in _QUOTING else ""
+        for part in (parts[0], parts[-1])
+    )
+    return before + body + after

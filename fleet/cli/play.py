@@ -27,7 +27,7 @@ from fleet.cli.worker import cluster_options, cluster_settings
 @click.option("--timeout", metavar="DURATION", help="For each step that sets none. Default: 30s.")
 @click.option("--report", metavar="FILE.html", help="Write a report that stands by itself.")
 @click.option("--junit", metavar="FILE", help="Write JUnit XML, a test case for each host.")
-@click.option("--csv", metavar="FILE", help="Write a row for each step of each host.")
+@click.option("--csv", metavar="FILE", help="Write a row for each host and each item.")
 @cluster_options
 @options.json_option
 def play(
