@@ -15,13 +15,17 @@ from typing import TypeVar
 import anyio
 from temporalio.api.common.v1 import Payload
 from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
-from temporalio.client import Client, WorkflowUpdateRPCTimeoutOrCancelledError
+from temporalio.client import (
+    Client,
+    WorkflowUpdateFailedError,
+    WorkflowUpdateRPCTimeoutOrCancelledError,
+)
 from temporalio.contrib.pydantic import pydantic_data_converter
 from temporalio.converter import PayloadCodec
 from temporalio.runtime import LoggingConfig, Runtime, TelemetryConfig
 from temporalio.service import RPCError, RPCStatusCode, TLSConfig
 
-from fleet.cluster.messages import Start
+from fleet.cluster.messages import SHARD_GONE, Start
 from fleet.cluster.settings import Settings
 from fleet.documents.text import read_text
 from fleet.errors import Code, FleetError, bad_request
@@ -107,6 +111,10 @@ async def persistently(call: Callable[[], Awaitable[_T]]) -> _T:
             return await call()
         except RPCError as error:
             if error.status in _FINAL:
+                raise
+        except WorkflowUpdateFailedError as error:
+            # An overloaded worker, or the server on its behalf, turns updates down too.
+            if getattr(error.cause, "type", None) == SHARD_GONE:
                 raise
         except WorkflowUpdateRPCTimeoutOrCancelledError:
             pass

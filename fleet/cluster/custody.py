@@ -19,7 +19,7 @@ from fleet.cluster import messages
 from fleet.cluster.client import PATIENCE, connect, failure, persistently
 from fleet.cluster.messages import Order, Plea, Ruling, WardenState
 from fleet.cluster.settings import Settings
-from fleet.cluster.workflows import TASK_TIMEOUT, WardenWorkflow
+from fleet.cluster.workflows import WardenWorkflow, task_timeout
 from fleet.errors import Code, FleetError
 from fleet.inventory.host import Host
 from fleet.limb.gate import halted
@@ -34,7 +34,7 @@ _INQUIRY_SECONDS = 2.0
 _PLEAS_A_CALL = 2_000
 
 
-async def _plead(client: Client, pleas: list[Plea]) -> list[Ruling]:
+async def _plead(client: Client, pleas: list[Plea], worker_timeout: float) -> list[Ruling]:
     handle, once = client.get_workflow_handle(messages.WARDEN_ID), secrets.token_hex(8)
     while True:
         try:
@@ -52,7 +52,7 @@ async def _plead(client: Client, pleas: list[Plea]) -> list[Ruling]:
                 WardenState(),
                 id=messages.WARDEN_ID,
                 task_queue=messages.WORKFLOW_QUEUE,
-                task_timeout=TASK_TIMEOUT,
+                task_timeout=task_timeout(worker_timeout),
                 id_conflict_policy=WorkflowIDConflictPolicy.USE_EXISTING,
             )
         )
@@ -63,7 +63,8 @@ async def reset_gate(settings: Settings, accounts: Sequence[str]) -> None:
     client = await connect(settings)
     try:
         with anyio.fail_after(settings.site_wait):
-            await _plead(client, [Plea("reset", keys=dict.fromkeys(accounts, ""))])
+            reset = Plea("reset", keys=dict.fromkeys(accounts, ""))
+            await _plead(client, [reset], settings.worker_timeout)
     except RPCError as error:
         raise failure(settings, error) from None
     except TimeoutError:
@@ -167,7 +168,8 @@ class Custody:
 
     async def _send(self) -> None:
         while some := self._pleas[:_PLEAS_A_CALL]:
-            rulings = await _plead(self._client, [plea for plea, _ in some])
+            pleas = [plea for plea, _ in some]
+            rulings = await _plead(self._client, pleas, self._order.worker_timeout)
             del self._pleas[: len(some)]
             for (_, ruled), ruling in zip(some, rulings, strict=True):
                 if not ruled.done():

@@ -127,14 +127,13 @@ class Ledger:
         if (shard := state.shards.pop(closing.shard, None)) is None:
             return
         started, unstarted = [*shard.active, *shard.parked], shard.waiting
-        if closing.how == "done":
-            unstarted = started + unstarted
-        elif closing.how == "unclaimed":
+        if closing.how == "unclaimed":
             state.absent[shard.site] = no_worker(shard.site, state.site_wait)
         elif started:
+            # However the shard ended: only its worker's own `untouched` undoes a start.
             why = f"the worker {shard.worker} was lost after this host had started"
             self._rule(started, Status.UNKNOWN, outcome_unknown(why))
-        else:
+        elif closing.how == "lost":
             state.fruitless[shard.site] = state.fruitless.get(shard.site, 0) + 1
             if state.fruitless[shard.site] >= _FRUITLESS_SHARDS:
                 message = f"the workers of the site {shard.site!r} keep failing before any host"
@@ -154,6 +153,10 @@ class Ledger:
             reply.claims[host] = self._items.claim() if permitted else None
         elif note.kind == "leave":
             self._rollout.leave(host)
+        elif note.kind == "untouched":
+            if host in shard.active:
+                shard.active.remove(host)
+                shard.waiting.append(host)
         elif host in shard.active or host in shard.parked:
             if shard.parked.pop(host, None) is None:
                 shard.active.remove(host)

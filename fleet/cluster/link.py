@@ -7,10 +7,12 @@ from collections import deque
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from datetime import timedelta
+from functools import partial
 
 import anyio
 from temporalio.client import (
     Client,
+    WorkflowExecutionStatus,
     WorkflowQueryFailedError,
     WorkflowQueryRejectedError,
     WorkflowUpdateFailedError,
@@ -56,23 +58,20 @@ class Link:
             self._urgent.set()
         return self._posted
 
+    @property
+    def all_answered(self) -> bool:
+        return self._answered == self._posted
+
     async def flush(self) -> None:
         self._urgent.set()
-        await self._until(lambda: self._answered == self._posted)
+        await self._until(lambda: self.all_answered)
 
     async def serve(self, halt: Callable[[str], None]) -> None:
         """Returns once the run has no such shard, which is also how a shard's last report ends."""
-        try:
-            while True:
-                await self._report()
-                if self._reply.halted:
-                    halt(self._reply.halted)
-                await self._until_worth_reporting()
-        except WorkflowUpdateFailedError:
-            return
-        except RPCError as error:
-            if error.status is not RPCStatusCode.NOT_FOUND:
-                raise
+        while await self._report():
+            if self._reply.halted:
+                halt(self._reply.halted)
+            await self._until_worth_reporting()
 
     async def wait_for_batch(self, host: str) -> None:
         """A shard is handed out only once its batch is due."""
@@ -110,7 +109,7 @@ class Link:
         while not holds():
             await self._replied.wait()
 
-    async def _report(self) -> None:
+    async def _report(self) -> bool:
         self._urgent.clear()
         notes, records, size, taken = [], [], 0, 0
         while self._outbox and size < _REPORT_BYTES:
@@ -124,20 +123,36 @@ class Link:
         report = Report(
             self._shard, identity(), self._reports, notes, f"[{','.join(records)}]", self.wants_more
         )
-        self._reply = await persistently(
-            lambda: self._handle.execute_update(
-                RunWorkflow.report,
-                report,
-                id=f"{self._shard}/{report.number}",
-                rpc_timeout=PATIENCE,
-            )
-        )
+        if (reply := await self._deliver(report)) is None:
+            return False
+        self._reply = reply
         self._started.update(self._reply.started)
         self._claims.update(self._reply.claims)
         self._answered += taken
         self._reported_at = anyio.current_time()
         self._replied.set()
         self._replied = asyncio.Event()
+        return True
+
+    async def _deliver(self, report: Report) -> Reply | None:
+        # The report's number makes it safe to repeat, so each try is an update of its own.
+        send = partial(
+            self._handle.execute_update, RunWorkflow.report, report, rpc_timeout=PATIENCE
+        )
+        while True:
+            try:
+                reply: Reply = await persistently(send)
+                return reply
+            except WorkflowUpdateFailedError:
+                return None
+            except RPCError as error:
+                if error.status is not RPCStatusCode.NOT_FOUND:
+                    raise
+            # The server says so of an update that it dropped, too.
+            found = await persistently(self._handle.describe)
+            if found.status is not WorkflowExecutionStatus.RUNNING:
+                return None
+            await anyio.sleep(_RECORDS_WAIT)
 
     async def _until_worth_reporting(self) -> None:
         async with anyio.create_task_group() as waiting:

@@ -18,6 +18,8 @@ WARDEN_ID = f"{_PREFIX}-warden"
 PLAY_SHARD = "play_shard"
 VERDICTS = "verdicts"
 """The memo through which a run's workflow writes its own decisions into its history."""
+SHARD_GONE = "ShardGone"
+"""The type of the error with which a run turns away a shard that it no longer has."""
 WORKER_TIMEOUT = "worker_timeout"
 """The memo of a shard's workflow."""
 
@@ -144,7 +146,7 @@ class Order:
 class Note:
     """Something that a host did, which the run's other hosts depend on."""
 
-    kind: Literal["arrive", "leave", "claim", "give_back", "end"]
+    kind: Literal["arrive", "leave", "claim", "give_back", "end", "untouched"]
     subject: str
     """A host; for `give_back`, an item."""
     position: Position = ()
@@ -171,8 +173,6 @@ class News:
 
 @dataclass(slots=True)
 class Closing:
-    """`done` vouches that every host which began has been reported."""
-
     shard: str
     how: Literal["done", "lost", "unclaimed"]
 

@@ -91,10 +91,11 @@ class ShardRun(Run):
     def host_ended(self, host: str, status: Status, error: Problem | None) -> HostResult:
         if error and error.code is Code.STOPPED:
             error = error.model_copy(update={"hint": HINTS[Code.STOPPED]})
-        # The fate of a host that never began here is for the workflow to decide.
         if host in self._begun:
             record = _as_json(["ended", host, status, _problem(error)])
             self._link.post(Note("end", host, status=status), record)
+        else:
+            self._link.post(Note("untouched", host))  # Its fate is for the workflow to decide.
         return super().host_ended(host, status, error)
 
     def _post(self, *record: object) -> None:

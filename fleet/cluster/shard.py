@@ -62,8 +62,8 @@ class ShardPlay:
         self._link.wants_more = False
         self.run.stop(reason)
 
-    async def play(self) -> None:
-        """Returns only if the workflow has heard of every host that began, or no longer asks."""
+    async def play(self) -> bool:
+        """Says whether the workflow has heard the end of every host that began."""
         with tempfile.TemporaryDirectory(prefix="fleet-", ignore_cleanup_errors=True) as folder:
             await self._prepare(Path(folder))
             try:
@@ -77,6 +77,7 @@ class ShardPlay:
                 # If this fails, whoever next wants one of its machines has the shard evicted.
                 with anyio.move_on_after(_LEAVING_SECONDS, shield=True), suppress(RPCError):
                     await self._custody.leave()
+        return self._link.all_answered
 
     async def _keep_in_touch(self, give_up: Callable[[], None]) -> None:
         await self._link.serve(self.stop)

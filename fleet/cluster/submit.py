@@ -25,7 +25,7 @@ from fleet.cluster.follow import Follower, abandon
 from fleet.cluster.messages import Job, Progress, RunState, Start
 from fleet.cluster.secrets import learn, named_in, references_of, refuse_leaks
 from fleet.cluster.settings import DEFAULT_SITE, Settings
-from fleet.cluster.workflows import TASK_TIMEOUT, RunWorkflow
+from fleet.cluster.workflows import RunWorkflow, task_timeout
 from fleet.documents.fields import parse_duration
 from fleet.errors import FleetError, bad_request
 from fleet.inventory.host import Host
@@ -261,7 +261,7 @@ async def _submit(client: Client, run: Run, start: Start) -> str:
         start,
         id=run.id,
         task_queue=messages.WORKFLOW_QUEUE,
-        task_timeout=TASK_TIMEOUT,
+        task_timeout=task_timeout(start.state.worker_timeout),
         id_conflict_policy=WorkflowIDConflictPolicy.FAIL,
         rpc_timeout=PATIENCE,
     )

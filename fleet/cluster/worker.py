@@ -98,15 +98,14 @@ class _Shards:
 
     @activity.defn(name=messages.PLAY_SHARD)
     async def play(self, order: Order) -> None:
-        """Temporal never retries it. To return is to vouch that no host went unreported."""
+        """Temporal never retries it. By the time it ends, it sends nothing more."""
         warrant, reported = Warrant(order.worker_timeout), False
-        why = "this worker was out of touch with the cluster for too long"
+        why = "the run has gone on without this worker"
         try:
             async with anyio.create_task_group() as tasks:
                 tasks.start_soon(self._keep, warrant, tasks.cancel_scope)
                 await warrant.granted.wait()
-                await self._play(order, warrant)
-                reported = True
+                reported = await self._play(order, warrant)
                 tasks.cancel_scope.cancel()
         except* Exception as raised:
             first: Exception = raised
@@ -130,17 +129,19 @@ class _Shards:
         await warrant.keep(heartbeat)
         scope.cancel()
 
-    async def _play(self, order: Order, warrant: Warrant) -> None:
+    async def _play(self, order: Order, warrant: Warrant) -> bool:
         play = ShardPlay(self._site, order, await self._job(order), warrant)
         if self._stopped:
-            return
+            return True
         self._playing.add(play)
         try:
-            await play.play()
+            reported = await play.play()
         finally:
             self._playing.discard(play)
-        why = play.run.stopped
-        self._say(f"shard {order.shard}: {f'given up: {why}' if why else 'ended'}")
+        if reported:
+            why = play.run.stopped
+            self._say(f"shard {order.shard}: {f'stopped: {why}' if why else 'ended'}")
+        return reported
 
     async def _job(self, order: Order) -> Job:
         if (job := self._jobs.get(order.first_execution)) is None:

@@ -26,14 +26,16 @@ from fleet.cluster.messages import (
     WardenState,
 )
 
-TASK_TIMEOUT = timedelta(seconds=4)
-"""How long a frozen worker can hold up a workflow whose task it has taken."""
-
 # Far below the server's limits (51,200 events, 50 MB, 2,000 updates), so that another worker can
-# replay a history well within TASK_TIMEOUT.
-_MOST_EVENTS = 1_500
+# replay a history well within `task_timeout`.
+_MOST_EVENTS = 500
 _MOST_BYTES = 6_000_000
 _LONGEST_SHARD = timedelta(days=365)
+
+
+def task_timeout(worker_timeout: float) -> timedelta:
+    """How long a frozen worker can hold up a workflow whose task it has taken."""
+    return timedelta(seconds=min(10.0, max(4.0, worker_timeout / 3)))
 
 
 def _history_is_long() -> bool:
@@ -89,7 +91,7 @@ class RunWorkflow:
     @report.validator
     def _is_ours(self, report: Report) -> None:
         if report.shard not in self._ledger.state.shards:
-            raise ApplicationError("the run no longer has this shard", non_retryable=True)
+            raise ApplicationError("the run no longer has this shard", type=messages.SHARD_GONE)
 
     @workflow.query
     def news(self, shard: str) -> News:
@@ -127,7 +129,7 @@ class RunWorkflow:
             ShardWorkflow.run,
             order,
             id=name,
-            task_timeout=TASK_TIMEOUT,
+            task_timeout=task_timeout(state.worker_timeout),
             parent_close_policy=workflow.ParentClosePolicy.ABANDON,
             memo={messages.WORKER_TIMEOUT: state.worker_timeout},
         )

@@ -1,0 +1,189 @@
+"""Workers that die, freeze, are cut off or are shut down, on a real Temporal server."""
+
+import asyncio
+import string
+
+import asyncssh
+import pytest
+
+from fleet import FleetError, events
+from fleet.cluster.client import connect
+from fleet.cluster.custody import reset_gate
+from fleet.store.history import History
+from tests.cluster.harness import Wire
+from tests.support.waiting import eventually
+
+WAITS = {"worker_timeout": 6}
+LONG = string.ascii_lowercase * 12
+SLOWLY = f"type: {{text: {LONG}, wpm: 120}}"
+
+
+def audit(cluster, worker, host):
+    return [row for row in History(cluster.folder / worker).audit() if row.host == host]
+
+
+def drivers(cluster, host):
+    return [worker for worker in cluster.workers if audit(cluster, worker, host)]
+
+
+def keys(recorded):
+    return [event for event in recorded if event["event"] == "key" and event["down"]]
+
+
+async def test_no_desktop_gets_an_input_twice_when_workers_are_killed_and_frozen(cluster, desktops):
+    east = {f"east-{number}": desktops("tigervnc") for number in (1, 2, 3)}
+    west = {f"west-{number}": desktops("tigervnc") for number in (1, 2)}
+    desks, ended = east | west, set()
+
+    def hear(event):
+        if isinstance(event, events.HostEnded):
+            ended.add(event.host)
+
+    cluster.add_hosts("east", {name: desk.settings for name, desk in east.items()})
+    cluster.add_hosts("west", {name: desk.settings for name, desk in west.items()})
+    cluster.start_workers({"a": "east", "b": "east", "c": "west"})
+    x, y = east["east-1"].form.where("tag")
+    playbook = cluster.playbook(f"""
+hosts: all
+steps:
+  - click: [{x}, {y}]
+  - {{{SLOWLY}, when: host.name.endswith('-1')}}
+  - type: "{{{{ host.name }}}}"
+""")
+
+    async def kill():
+        await eventually(lambda: east["east-1"].form.text(), 90)
+        [victim] = drivers(cluster, "east-1")
+        cluster.workers[victim].kill()
+        return victim
+
+    async def freeze():
+        await eventually(lambda: west["west-1"].form.text(), 90)
+        cluster.workers["c"].freeze()
+        await eventually(lambda: "west-1" in ended, 60)
+        typed = west["west-1"].form.text()
+        cluster.workers["c"].thaw()
+        await eventually(
+            lambda: "gone on without this worker" in cluster.workers["c"].log.read_text(), 60
+        )
+        return typed
+
+    result, victim, before_thaw = await asyncio.gather(
+        cluster.play(playbook, concurrency=1, waits=WAITS, on_event=hear), kill(), freeze()
+    )
+
+    for name, desk in desks.items():
+        text, host = desk.form.text(), result.hosts[name]
+        clicks = [each for each in desk.form.events() if each["event"] == "button" and each["down"]]
+        assert len(clicks) == 1
+        if name.endswith("-1"):
+            assert (host.status, host.error.code) == ("unknown", "OUTCOME_UNKNOWN")
+            assert "was lost" in host.error.message and LONG.startswith(text)
+        else:
+            assert (host.status, text) == ("ok", name)
+    # Only a write that was already checked can follow a freeze.
+    assert len(west["west-1"].form.text()) <= len(before_thaw) + 1
+    assert drivers(cluster, "east-2") == [{"a": "b", "b": "a"}[victim]]
+
+
+async def test_a_worker_that_is_cut_off_stops_before_its_host_is_handed_on(cluster, simulated):
+    lab = simulated(2)
+    first, second = lab.hosts
+    cluster.add_hosts("east", lab.hosts)
+    slow = cluster.playbook(
+        f"hosts: all\nitems: [one, two]\nsteps: [{{{SLOWLY}, when: item == 'one'}}]"
+    )
+    other = cluster.playbook(f"hosts: {first}\nsteps: [{{type: '123'}}]", "other")
+    async with Wire(cluster.port) as wire:
+        await asyncio.to_thread(cluster.start_workers, {"a": "east"}, address=wire.address)
+        run = asyncio.create_task(cluster.play(slow, concurrency=1, waits=WAITS))
+        await eventually(lambda: lab.text(first), 60)
+        await asyncio.to_thread(cluster.start_workers, {"b": "east"})
+        wire.whole.clear()
+        # It wants the very host that the cut-off worker has, and can still reach.
+        competing = await cluster.play(other, waits=WAITS, home=cluster.folder / "other")
+        result = await run
+
+    assert result.hosts[first].status == "unknown" and result.hosts[second].status == "ok"
+    assert {key: (item.status, item.host) for key, item in result.items.items()} == {
+        "one": ("unknown", first),
+        "two": ("ok", second),
+    }
+    typed = "".join(key["char"] for key in keys(lab.events(first)))
+    assert competing.ok and typed.endswith("123") and LONG.startswith(typed[:-3])
+    assert [row.code for row in audit(cluster, "a", first)] == ["LEASE_NOT_HELD"]
+
+
+async def test_a_worker_that_is_shut_down_hands_on_what_it_has_not_started(cluster, simulated):
+    lab = simulated(4)
+    first, *others = lab.hosts
+    cluster.add_hosts("east", lab.hosts)
+    cluster.start_workers({"a": "east", "b": "east"})
+    steps = f"[{{type: x}}, {{wait: 5m, when: host.name == '{first}'}}]"
+    run = asyncio.create_task(
+        cluster.play(cluster.playbook(f"hosts: all\nsteps: {steps}"), concurrency=1)
+    )
+    await eventually(lambda: lab.text(first), 60)
+    [leaving] = [cluster.workers[each].child for each in drivers(cluster, first)]
+    leaving.terminate()
+    result = await run
+
+    assert result.hosts[first].error.message == "its worker was shut down"
+    assert all(result.hosts[name].status == "ok" for name in others)
+    assert set(lab.text(None).values()) == {"x"}
+    await eventually(lambda: leaving.poll() == 0)
+
+
+async def test_with_no_worker_at_all_the_run_ends_and_never_starts_later(cluster):
+    cluster.add_hosts("east", {"desk": {}})
+    playbook = cluster.playbook("hosts: all\nsteps: [{type: x}]")
+    result = await cluster.play(playbook, waits={"site_wait": 1})
+
+    assert result.summary == {"unreachable": 1}
+    assert "no worker took the hosts of the site 'east'" in result.hosts["desk"].error.message
+    client = await connect(cluster.settings())
+    assert (await client.get_workflow_handle(result.run).describe()).status.name == "TERMINATED"
+
+
+async def test_the_credential_gate_holds_across_workers_and_runs(cluster):
+    tried, password = [], "not-the-right-1"
+
+    class Directory(asyncssh.SSHServer):
+        def password_auth_supported(self):
+            return True
+
+        def kbdint_auth_supported(self):
+            return False
+
+        async def validate_password(self, username, given):
+            tried.append(given)
+            await asyncio.sleep(0.2)
+            return unlocked
+
+    unlocked, key = False, asyncssh.generate_private_key("ssh-ed25519")
+    options = {"server_host_keys": [key], "process_factory": lambda process: process.exit(0)}
+    async with await asyncssh.create_server(Directory, "127.0.0.1", 0, **options) as server:
+        host = {"url": f"ssh://ann@127.0.0.1:{server.get_port()}", "password": {"env": "PW"}}
+        for site in ("east", "west"):
+            cluster.add_hosts(site, {f"{site}-{number}": host for number in range(4)})
+        cluster.start_workers({"a": "east", "b": "east", "c": "west"}, env={"PW": password})
+        playbook = cluster.playbook("hosts: all\nsteps: [{run: 'true'}]")
+
+        async def codes():
+            hosts = (await cluster.play(playbook)).hosts.values()
+            return sorted(host.error.code if host.error else "ok" for host in hosts)
+
+        assert await codes() == ["AUTH_FAILED"] * 2 + ["AUTH_HALTED"] * 6
+        assert await codes() == ["AUTH_HALTED"] * 8
+        assert tried == [password] * 2
+        unlocked = True
+        await reset_gate(cluster.settings(), ["ann"])
+        assert await codes() == ["ok"] * 8
+    history = await cluster.history()
+    assert b'"refused"' in history and password.encode() not in history
+
+
+async def test_a_namespace_that_is_not_there_is_named(cluster):
+    cluster.namespace = "missing"
+    with pytest.raises(FleetError, match="has no namespace 'missing'"):
+        await connect(cluster.settings())

@@ -1,0 +1,52 @@
+"""A shard's reports, against a scripted server that turns them down."""
+
+from types import SimpleNamespace
+
+import anyio
+import pytest
+from temporalio.client import WorkflowExecutionStatus, WorkflowUpdateFailedError
+from temporalio.exceptions import ApplicationError
+from temporalio.service import RPCError, RPCStatusCode
+
+from fleet.cluster.link import Link
+from fleet.cluster.messages import SHARD_GONE, Note, Order, Reply
+
+NOT_FOUND = RPCError("dropped", RPCStatusCode.NOT_FOUND, b"")
+
+
+def link_to(answers, status=WorkflowExecutionStatus.RUNNING):
+    sent = []
+
+    async def execute_update(update, report, **options):
+        sent.append(report)
+        if isinstance(answer := answers.pop(0), Exception):
+            raise answer
+        return answer
+
+    async def describe():
+        return SimpleNamespace(status=status)
+
+    handle = SimpleNamespace(execute_update=execute_update, describe=describe)
+    client = SimpleNamespace(get_workflow_handle=lambda run: handle)
+    link = Link(client, Order("run", "first", "run.1", "east", ["desk"], 60, 30), None)
+    link.post(Note("end", "desk"))
+    return link, sent
+
+
+async def test_a_report_that_an_overloaded_cluster_turns_down_is_sent_again():
+    overloaded = WorkflowUpdateFailedError(ApplicationError("not processed by worker"))
+    link, sent = link_to([overloaded, NOT_FOUND, Reply()])
+    async with anyio.create_task_group() as tasks:
+        tasks.start_soon(link.serve, print)
+        await link.flush()
+        tasks.cancel_scope.cancel()
+    assert [(each.number, len(each.notes)) for each in sent] == [(1, 1)] * 3
+
+
+@pytest.mark.parametrize(
+    "answer", [WorkflowUpdateFailedError(ApplicationError("no", type=SHARD_GONE)), NOT_FOUND]
+)
+async def test_a_shard_that_is_turned_away_does_not_vouch_for_its_hosts(answer):
+    link, _ = link_to([answer], WorkflowExecutionStatus.TERMINATED)
+    await link.serve(print)
+    assert not link.all_answered
