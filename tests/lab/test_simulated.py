@@ -225,6 +225,20 @@ async def test_a_frozen_desktop_reads_nothing_until_it_thaws_and_a_drop_lets_key
     assert lab.tell(ONE, "held") == []
 
 
+async def test_a_stopped_desktop_refuses_until_it_starts_and_drained_events_are_gone(lab):
+    async with connect(lab) as client:
+        lab.tell(ONE, "stop")
+        assert await client.reader.read() == b""
+    with pytest.raises(ConnectionRefusedError):
+        await asyncio.open_connection("127.0.0.1", lab.hosts[ONE]["port"])
+    lab.tell(ONE, "start")
+    async with connect(lab) as client:
+        client.keyboard.write("a")
+        await eventually(lambda: len(lab.events(ONE)) == 2)
+    assert [event["down"] for event in lab.tell(ONE, "drain")] == [True, False]
+    assert lab.events(ONE) == []
+
+
 @pytest.mark.parametrize("message", [b"\x63", struct.pack(">B3xI", 6, 2**32 - 1), bytes(20)])
 async def test_a_message_it_cannot_follow_ends_that_connection(lab, message):
     async with connect(lab) as client:
