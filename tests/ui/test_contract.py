@@ -56,10 +56,10 @@ def just_before(monkeypatch):
     def arrange(moment, happening):
         original = getattr(Turn, moment)
 
-        def disturbed(turn):
+        def disturbed(*arguments):
             monkeypatch.setattr(Turn, moment, original)
             happening()
-            return original(turn)
+            return original(*arguments)
 
         monkeypatch.setattr(Turn, moment, disturbed)
 
@@ -219,8 +219,12 @@ async def test_any_signal_of_a_secret_blocks(ui, scene, traits):
 
 async def test_a_secret_shown_as_a_name_is_blanked(ui, scene):
     caption = Widget("label", "Token")
-    scene.window("Ledger", caption, Widget("label", "abc-123", label=caption))
-    scene.window("Vault", Widget("list item", "abc-123"), process="bitwarden")
+    linked = caption, Widget("label", "abc-123", label=caption)
+    beside = Widget("label", "PIN:"), Widget("label", "abc-123")
+    scene.window("Ledger", *linked, *beside, *field_with_label("Password: abc-123"))
+    fields = *field_with_label("abc-123"), *field_with_label("Master password")
+    scene.window("Vault", Widget("list item", "abc-123"), *fields, process="bitwarden")
+    await ui.ok("find_element", {"label": "Master password"}, window="Vault")
     for window in ("Ledger", "Vault"):
         assert "abc-123" not in (await ui.ok("inspect_window", window=window)).model_dump_json()
     assert await ui.refusal("find_element", "abc-123", window=None, timeout=0.2) is Code.NOT_FOUND
@@ -298,6 +302,13 @@ async def test_an_expected_element_must_be_new_or_changed(ui, scene):
     either = {"any": {"bad": {"element": "Error"}, "good": {"element": "Saved"}}}
     step = await ui.ok("invoke", "Save", expect=either)
     assert (step.verified, step.data["matched"]) == (True, "good")
+
+
+async def test_an_expected_element_that_came_with_the_window_is_not_new(ui, scene, just_before):
+    widgets = Widget("button", "Save"), Widget("label", "Saved")
+    just_before("sleep", lambda: scene.window("Ledger", *widgets))
+    step = await ui("invoke", "Save", expect={"element": "Saved"}, timeout=3)
+    assert step.error.code is Code.NOT_VERIFIED
 
 
 async def test_waiting_for_a_value_or_a_window(ui, entry):

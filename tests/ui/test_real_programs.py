@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from fleet import Code, Fleet, Wait
+from fleet import Code, Fleet, Type, Wait
 from fleet.actions.ui import ProveUi
 from tests.support.accessible import AccessibleDesktop, printed
 from tests.support.needs import need
@@ -119,6 +119,15 @@ async def test_a_frozen_program_does_not_stop_work_on_another(form, ui, desk):
     frozen.thaw()
     await ui.ok("wait_for", window="Frozen")
     frozen.kill()
+
+
+@only_gtk
+async def test_typing_is_verified_by_an_element(form, desk, sshd, tmp_path):
+    async with driving(tmp_path, desk.host(sshd), TITLE) as ui:
+        await ui.ok("focus", {"label": "Owner"})
+        expect = {"element": {"label": "Owner", "value": "Il1 O0"}}
+        step = await ui.do(Type(text="Il1 O0", expect=expect, fence=False))
+    assert (step.error, step.verified) == (None, True)
 
 
 async def test_zenity_prints_what_it_was_given(ui, desk):

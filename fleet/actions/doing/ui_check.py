@@ -35,6 +35,9 @@ class ElementShown(Check):
         self._next_reading = 0.0
 
     async def prepare(self) -> None:
+        self.turn.before_sending.append(self._note_old)
+
+    async def _note_old(self) -> None:
         self._old = set(await self._matches())
         self._knows_old = not self._unseen
 
