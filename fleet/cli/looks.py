@@ -39,6 +39,7 @@ def looks(
     """Sort screens into sets that look alike, odd ones first."""
     from fleet.actions.paths import write_file
     from fleet.cli import session, summary
+    from fleet.report.folding import fold_names
     from fleet.vision.sheet import contact_sheet
 
     sheet = (out if out.suffix.lower() == ".png" else out / "looks.png").absolute()
@@ -66,7 +67,7 @@ def looks(
     else:
         options.print_table(
             ("LOOK", "HOSTS", "MARKED", "MEMBERS"),
-            ((k.id, len(k.members), len(k.regions), summary.fold_names(k.members)) for k in found),
+            ((k.id, len(k.members), len(k.regions), fold_names(k.members)) for k in found),
         )
         if unseen:
             summary.show(run.model_copy(update={"hosts": unseen}), playbook=False)

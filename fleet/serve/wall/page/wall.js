@@ -37,7 +37,7 @@ function render() {
   setText(byId("give-all"), `Give back ${yours}`);
   byId("by-group").ariaPressed = !choice.byLook;
   byId("by-look").ariaPressed = choice.byLook;
-  const size = choice.size || (all.length <= 6 ? 340 : all.length <= 30 ? 250 : 170);
+  const size = choice.size || (all.length <= 6 ? 340 : all.length <= 30 ? 250 : 150);
   byId("size").value = size;
   byId("wall").style.setProperty("--tile", `${size}px`);
   tiles.arrange((choice.byLook ? byLook : byGroup)(shown).filter((group) => group.ids.length));
