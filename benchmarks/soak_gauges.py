@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import gc
+import sys
 import threading
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -34,7 +35,7 @@ def read_gauges(home: Path, runs: Path) -> Reading:
         "objects": len(gc.get_objects()),
         "tasks": len(asyncio.all_tasks()),
         "threads": threading.active_count(),
-        "descriptors": (getattr(process, "num_fds", None) or process.num_handles)(),
+        "descriptors": process.num_handles() if sys.platform == "win32" else process.num_fds(),
         "state files": len(files) - screenshots,
         "screenshots": screenshots,
         "state MiB": sum(path.stat().st_size for path in files) / 2**20,
