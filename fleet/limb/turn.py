@@ -251,10 +251,12 @@ class Turn:
         """The last check before a write, which must follow with no await in between."""
         if not self._committed:
             raise FleetError(Code.INTERNAL, "an action tried to send before its intent was written")
-        self.grip.check_lease()
-        if fence:
-            fence()
-            self.grip.check_lease()  # The fence takes time, and a person may not wait for it.
+        try:
+            if fence:
+                fence()
+        finally:
+            # Last, as the fence takes time. And a takeover explains a changed screen.
+            self.grip.check_lease()
         if self.caller.warrant:
             self.caller.warrant()
         if self._tracking and self.repaints is None:

@@ -68,7 +68,10 @@ async def fan_out(run: Run, coordinator: Coordinator, work: Work, concurrency: i
                 await coordinator.wait_for_batch(host.name)
                 await window.acquire()
                 if (reason := await coordinator.admit(host.name)) is None:
-                    hosts.start_soon(one, host, Slot(window))
+                    if len(run.hosts) == 1:
+                        await one(host, Slot(window))  # A task would only add to its latency.
+                    else:
+                        hosts.start_soon(one, host, Slot(window))
                     continue
                 window.release()
                 skipped = Problem.of(FleetError(Code.STOPPED, reason, START_OVER))

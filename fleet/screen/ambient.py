@@ -45,7 +45,8 @@ class Ambient:
             self._since = now
             return
         self._spots = [spot for spot in self._spots if now - spot.last < _FORGET_SECONDS]
-        if len(after.changed_tiles(before)) > _MOST_TILES:
+        nothing_to_learn = now - self.last_input < _ECHO_SECONDS and not self._spots
+        if nothing_to_learn or len(after.changed_tiles(before)) > _MOST_TILES:
             return
         for change in changes(before, after):
             if change.is_small and not change.is_caret:

@@ -18,6 +18,7 @@ _CARET_WIDTH = 3
 # Letters of one word join; lines of text stay apart.
 _JOIN = (8, 2)
 _REMEMBERED_PAIRS = 20_000
+_PENDING_FRAMES = 4
 
 # Alike desktops make the same changes, so each pair of tiles is compared once.
 _tile_changes: dict[bytes, tuple[Rect, int]] = {}
@@ -80,28 +81,38 @@ class Repaints:
     def __init__(self, start: Frame) -> None:
         self.start = self._last = start
         self._masks: dict[int, Mask] = {}
+        self._pending: list[Frame] = []
 
     def add(self, frame: Frame) -> None:
-        if frame.epoch == self.start.epoch:
-            for index in frame.changed_tiles(self._last):
-                mask = frame.tiles[index].pixels != self.start.tiles[index].pixels
-                self._masks[index] = mask | self._masks[index] if index in self._masks else mask
-        self._last = frame
+        # Most actions never ask, so a few frames wait to be compared until one does.
+        self._pending.append(frame)
+        if len(self._pending) > _PENDING_FRAMES:
+            self._compare()
 
     def so_far(self) -> Repaints:
         """A copy that later frames do not add to, for judging the frame that is current now."""
+        self._compare()
         copied = copy(self)
-        copied._masks = dict(self._masks)
+        copied._masks, copied._pending = dict(self._masks), []
         return copied
 
     def forget_passing(self) -> None:
         """Keep only what differs now: something came and went, and uncovered the old picture."""
-        latest, self._last = self._last, self.start
+        self._pending, self._last = [(self._pending or [self._last])[-1]], self.start
         self._masks.clear()
-        self.add(latest)
+
+    def _compare(self) -> None:
+        for frame in self._pending:
+            if frame.epoch == self.start.epoch:
+                for index in frame.changed_tiles(self._last):
+                    mask = frame.tiles[index].pixels != self.start.tiles[index].pixels
+                    self._masks[index] = mask | self._masks[index] if index in self._masks else mask
+            self._last = frame
+        self._pending.clear()
 
     def touched(self, box: Rect) -> bool:
         """Whether more of `box` was repainted than a caret or a neighbour's edge would be."""
+        self._compare()
         if self._last.epoch != self.start.epoch:
             return True
         box = box.clipped(self.start.bounds)
