@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from fleet.screen.geometry import Rect
-from fleet.ui.tree import FIELDS, TOGGLES, Node
+from fleet.ui.tree import TOGGLES, Node
 
 _FURTHEST_LEFT = 400
 _FURTHEST_ABOVE = 40
@@ -16,14 +16,14 @@ def attach(root: Node) -> None:
     labels = [node for node in nodes if node.role == "label" and node.name.strip()]
     for node in nodes:
         label = by_ref.get(node.labelled_by)
-        wants_one = node.role in FIELDS or (node.role in TOGGLES and not node.name)
+        wants_one = node.is_field or (node.role in TOGGLES and not node.name)
         # A group's title is linked to all that is in it, and tells none of them apart.
         if wants_one and (label is None or label.role != "label"):
             label = _nearest(node, labels) or label
         if label:
             node.labelled_by, node.label = label.ref, label.name
         else:
-            node.label = node.placeholder
+            node.labelled_by, node.label = "", node.placeholder
     # A text that is only shown, beside a caption that no field has: "Status:" and "Ready".
     taken = {node.labelled_by for node in nodes}
     captions = [e for e in labels if e.name.rstrip().endswith(":") and e.ref not in taken]

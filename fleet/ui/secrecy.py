@@ -7,10 +7,15 @@ import unicodedata
 from dataclasses import dataclass
 
 from fleet.errors import Code, FleetError
-from fleet.ui.tree import FIELDS, TEXTS, Node, folded, program_name
+from fleet.ui.tree import COLLECTIONS, FIELDS, TEXTS, Node, folded, program_name
 
 FLAG = "its password flag"
 _NAME = "its name"
+_PART = "the field that it is part of"
+
+_NAMED_BY_CONTENT = TEXTS | {"combo box", "heading", "paragraph", "link", "tool tip"}
+_HEADERS = ("table column header", "column header", "header item")
+_COLUMN_SLACK = 4
 
 # Matched against whole words. German joins words, so its two plain ones count inside others.
 _WORDS = re.compile(
@@ -81,12 +86,13 @@ def mark(root: Node) -> None:
     """Say of each element why it is a secret, and blank the names that would give one away."""
     guarded = any(_PROCESSES.fullmatch(program_name(each)) for each in root.window.names)
     nodes, blanked = [root, *root.descendants()], set()
+    in_columns = {cell for header in nodes for cell in _secret_column(header)}
     for node in nodes:
-        signals = _signals(node, guarded)
+        signals = _signals(node, guarded, node in in_columns)
         if signals == (FLAG,):
             node.exception = next((each.title for each in EXCEPTIONS if each.covers(node)), "")
         node.secret = () if node.exception else signals
-        named_by_content = node.role in TEXTS or node.role == "combo box"
+        named_by_content = node.role in _NAMED_BY_CONTENT or _PART in signals
         if named_by_content and node.secret and not (signals == (_NAME,) and _asks(node.name)):
             node.name = ""
             blanked.add(node.ref)
@@ -119,7 +125,22 @@ def _mark_holders(field: Node) -> None:
             node.secret, node.name = ("the field that it holds",), ""
 
 
-def _signals(node: Node, guarded: bool) -> tuple[str, ...]:
+def _secret_column(header: Node) -> list[Node]:
+    """The cells under a header that says so. One with no place on the screen may be among them."""
+    if header.role not in _HEADERS or not says_secret(header.name):
+        return []
+    table = next((each for each in header.ancestors() if each.role in COLLECTIONS), None)
+    column = header.box and header.box.grown(_COLUMN_SLACK, 0)
+    return [
+        each
+        for each in (table.descendants() if table else ())
+        if (each.is_field or each.role in TEXTS)
+        and each.parent is not header
+        and not (column and each.box and (each.box.x < column.x or each.box.right > column.right))
+    ]
+
+
+def _signals(node: Node, guarded: bool, in_column: bool) -> tuple[str, ...]:
     holders = (each for each in node.ancestors() if each.role in FIELDS or each.role in TEXTS)
     found = {
         FLAG: "password" in node.states,
@@ -128,6 +149,7 @@ def _signals(node: Node, guarded: bool) -> tuple[str, ...]:
         "its id": says_secret(node.own_id),
         "its class": bool(_CLASSES.search(node.class_name)),
         "its program": guarded,
-        "the field that it is part of": any(each.secret for each in holders),
+        "its column": in_column,
+        _PART: any(each.secret for each in holders),
     }
     return tuple(signal for signal, present in found.items() if present)

@@ -11,10 +11,9 @@ from fleet.errors import Code, FleetError, did_you_mean
 from fleet.ui import labels, secrecy
 from fleet.ui.backend import Backend
 from fleet.ui.matching import Traits, elements_matching, title_matches, window_matches
-from fleet.ui.tree import MOST_NODES, TEXTS, TOGGLES, Listing, Node, Window
+from fleet.ui.tree import COLLECTIONS, MOST_NODES, TEXTS, TOGGLES, Listing, Node, Window
 
 _NAMED = 6
-_COLLECTIONS = ("list", "table", "tree", "menu")
 _INSPECT = "`op: inspect_window` shows what a window has."
 
 
@@ -111,6 +110,11 @@ class Survey:
             )
         return first
 
+    def still_usable(self, window: Window, wanted: Traits) -> bool:
+        """Whether a window of an earlier reading is still the only match, and open to a person."""
+        now = [(each.ref, each.minimised, each.blocked) for each in self.windows(wanted)]
+        return now == [(window.ref, False, False)]
+
     def check_interactable(self, node: Node, *, out_of_view: bool = False) -> None:
         """Programs let a client change what a person could not, so it is checked here."""
         window = node.window
@@ -132,6 +136,8 @@ class Survey:
         for node in nodes:
             if node.secret:
                 known[node] = None
+            elif node.role in TOGGLES and "mixed" in node.states:
+                known[node] = "mixed"
             elif node.role in TOGGLES:
                 known[node] = "true" if "checked" in node.states else "false"
         asked = [node for node in nodes if node not in known]
@@ -158,7 +164,7 @@ def _may_hide_another(node: Node, match: Node) -> bool:
     if not node.cut:
         return False
     rows = {each.role for each in node.descendants()}
-    return node.role not in _COLLECTIONS or not rows or match.role in rows
+    return node.role not in COLLECTIONS or not rows or match.role in rows
 
 
 def _asked(wanted: Traits) -> str:

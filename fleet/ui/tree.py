@@ -19,6 +19,7 @@ FIELDS = frozenset({"entry", "combo box", "spin button", "slider"})
 TOGGLES = frozenset({"checkbox", "radio button", "toggle button"})
 TEXTS = frozenset({"label", "cell", "list item", "tree item"})
 """The roles whose name is their content."""
+COLLECTIONS = frozenset({"list", "table", "tree", "menu"})
 
 _TOLD_STATES = ("enabled", "showing", "focused", "editable", "checked", "selected", "expanded")
 
@@ -79,7 +80,7 @@ class Node:
     native_role: str
     name: str
     states: set[str]
-    """Those that are told, and `password`, and `hidden` for what a program has withdrawn."""
+    """Those that are told, `password`, `mixed`, and `hidden` for what a program has withdrawn."""
     own_id: str = ""
     class_name: str = ""
     placeholder: str = ""
@@ -101,6 +102,11 @@ class Node:
         """An id that stops matching when the element is replaced, renamed or moved elsewhere."""
         traits = (self.window.program, self.window.ref, self.ref, self.role, self.name, self.label)
         return "@" + hashlib.sha256(ascii(traits).encode()).hexdigest()[:10]
+
+    @property
+    def is_field(self) -> bool:
+        """Whether it holds what a person has entered, as a program's own kind of control may."""
+        return self.role in FIELDS or ("editable" in self.states and self.role not in TEXTS)
 
     def ancestors(self) -> Iterator[Node]:
         node = self.parent

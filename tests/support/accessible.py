@@ -2,13 +2,19 @@
 
 import json
 import subprocess
+from functools import cache
 from pathlib import Path
+
+import pytest
 
 from tests.support.needs import lacking, need
 from tests.support.waiting import until
 
 PYTHON = "/usr/bin/python3"
 PROGRAMS = Path(__file__).parents[1] / "ui/programs"
+TITLE = "Asset register"
+
+only_gtk = pytest.mark.parametrize("form", ["gtk"], indirect=True)
 
 
 class AccessibleDesktop:
@@ -39,12 +45,12 @@ class AccessibleDesktop:
     def ssh_host(self, sshd, **settings):
         return {**sshd.settings, "display": self.desktop.display, **settings}
 
-    def show(self, toolkit, title="Asset register"):
-        """Start the form of tests/ui/programs, in `gtk` or `qt`."""
+    def show(self, toolkit, title=TITLE, program="form"):
+        """Start one of tests/ui/programs, in `gtk` or `qt`."""
         module = {"gtk": "gi", "qt": "PyQt5"}[toolkit]
-        if subprocess.run([PYTHON, "-c", f"import {module}"], capture_output=True).returncode:
+        if not _importable(module):
             lacking(module)
-        argv = [PYTHON, PROGRAMS / f"{toolkit}_form.py", title]
+        argv = [PYTHON, PROGRAMS / f"{toolkit}_{program}.py", title]
         return self.run(argv, ready="shown")
 
     def run(self, argv, ready=""):
@@ -55,6 +61,11 @@ class AccessibleDesktop:
         program = self.desktop.processes.start(name, list(map(str, argv)), self.desktop.env)
         program.wait_until(lambda: ready in program.log.read_text())
         return program
+
+
+@cache
+def _importable(module):
+    return not subprocess.run([PYTHON, "-c", f"import {module}"], capture_output=True).returncode
 
 
 def printed(program):

@@ -23,6 +23,7 @@ class Widget:
     showing: bool = True
     password: bool = False
     checked: bool = False
+    mixed: bool = False
     minimised: bool = False
     pid: int = 0
     deaf: bool = False
@@ -113,5 +114,6 @@ class Scene:
         elif op == "scroll_into_view":
             widget.showing = True
         else:
-            widget.checked ^= widget.role == "checkbox"
+            widget.checked ^= widget.role == "checkbox" and not widget.mixed
+            widget.mixed = False
             widget.on_invoke()

@@ -80,6 +80,9 @@ class AtspiScene(_Server):
             answer = ("a(so)", own) if member == "GetChildren" else ("s", "")
         elif (widget := scene.find(int(path.removeprefix("/w/")))) is None:
             return new_error(call, "org.freedesktop.DBus.Error.UnknownObject")
+        elif member == "SelectChild":
+            scene.change("invoke", widget.children[call.body[0]])
+            answer = "b", True
         elif op := {
             "SetTextContents": "set_value",
             "DoAction": "invoke",
@@ -113,7 +116,7 @@ class AtspiScene(_Server):
                 bits = {4: widget.checked, 7: widget.role == "entry", 30: True}
                 bits |= {12: self.scene.focus is widget, 15: widget.minimised}
                 bits |= {24: widget.enabled, 25: widget.showing}
-                return "au", [sum(on << bit for bit, on in bits.items()), 0]
+                return "au", [sum(on << bit for bit, on in bits.items()), int(widget.mixed)]
             case "ChildCount":
                 return "i", len(widget.children)
             case "GetChildren":
@@ -128,6 +131,7 @@ class AtspiScene(_Server):
                 return "a(ua(so))", [(2, [ref(widget.label)])] if widget.label else []
             case "GetInterfaces":
                 offered = {"entry": "EditableText", "button": "Action", "checkbox": "Action"}
+                offered |= {"list": "Selection"}
                 return "as", [f"org.a11y.atspi.{offered.get(widget.role, 'Accessible')}"]
             case "NActions":
                 return "i", 1
@@ -140,6 +144,8 @@ class AtspiScene(_Server):
 
 class UiaScene(_Server):
     """Puts a `powershell.exe` on sshd's PATH: pwsh, with tests/ui/windows loaded."""
+
+    _compiled = b""
 
     def __init__(self, scene):
         need("pwsh")
@@ -156,7 +162,12 @@ class UiaScene(_Server):
         pwsh += ["-NoProfile", "-NonInteractive", "-File", str(STAND_INS / "powershell.ps1")]
         (programs / "powershell.exe").write_text(f'#!/bin/sh\nexec {shlex.join(pwsh)} "run $*"\n')
         (programs / "powershell.exe").chmod(0o755)
-        subprocess.run([*pwsh, "compile"], check=True, timeout=150)
+        stand_ins = scene.folder / "StandIns.dll"
+        if UiaScene._compiled:
+            stand_ins.write_bytes(UiaScene._compiled)
+        else:
+            subprocess.run([*pwsh, "compile"], check=True, timeout=150)
+            UiaScene._compiled = stand_ins.read_bytes()
         self.sshd_options = {"SetEnv": f"HOME={scene.folder} PATH={programs}:/usr/bin:/bin"}
 
     def converse(self, connection):

@@ -5,6 +5,9 @@ from contextlib import asynccontextmanager
 
 from fleet import Fleet, Ui
 
+ONE_ATTEMPT = 0.001
+"""A timeout. An attempt that has begun is finished, as tests/ui/conftest.py sees to."""
+
 
 def write_inventory(folder, hosts):
     path = folder / "inventory.yaml"
@@ -34,11 +37,15 @@ class Driver:
         return step
 
     async def refusal(self, op, element=None, **fields):
-        """The error's code. What would be waited for is given little time."""
-        step = await self(op, element, **{"timeout": 1, **fields})
+        """The error's code, by default after one attempt."""
+        step = await self(op, element, **{"timeout": ONE_ATTEMPT, **fields})
         assert step.error, step
         assert not step.verified
         return step.error.code
+
+    async def last_audited(self):
+        await self.fleet.engine.journal.flush()
+        return self.fleet.engine.history.audit(limit=1)[0]
 
 
 @asynccontextmanager

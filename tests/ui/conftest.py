@@ -4,7 +4,14 @@ from pathlib import Path
 
 import pytest
 
+from fleet.limb import turn
 from tests.support.scene import Scene
+
+
+@pytest.fixture(autouse=True)
+def unhurried(monkeypatch):
+    """A short timeout ends a wait, but never an attempt that a busy machine makes slow."""
+    monkeypatch.setattr(turn, "_GRACE_SECONDS", 90.0)
 
 
 @pytest.fixture(scope="module")

@@ -62,6 +62,8 @@ def test_choosing_among_displays():
 
     assert chosen([["a banner"], login]) == ["/login"]
     assert chosen([one, one, login]) == chosen([one, two, login], ":1") == ["/1"]
+    nameless = ["session", "9", ":4", ""]
+    assert chosen([nameless, login], ":4") == chosen([nameless, login]) == ["/login"]
     for rows, display, code in ([one, two], None, Code.AMBIGUOUS), ([login], ":3", Code.NOT_FOUND):
         with pytest.raises(FleetError) as raised:
             choose(rows, display)

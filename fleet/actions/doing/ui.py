@@ -7,7 +7,13 @@ from typing import Any
 
 from fleet.actions.condition import Condition
 from fleet.actions.doing import ui_changing
-from fleet.actions.doing.ui_finding import note_exceptions, patiently, survey_of, traits, warn_once
+from fleet.actions.doing.ui_finding import (
+    note_exceptions,
+    patiently,
+    survey_of,
+    traits,
+    warn_of_silence,
+)
 from fleet.actions.doing.watching import Watch
 from fleet.actions.ui import Ui
 from fleet.actions.ui_targets import ShownElement
@@ -26,8 +32,7 @@ async def perform(action: Ui, turn: Turn) -> None:
     elif action.op == "list_windows":
         survey = await survey_of(turn)
         turn.data["windows"] = [each.describe() for each in survey.windows(traits(action.window))]
-        for name in survey.listing.silent.values():
-            warn_once(turn, f"no answer came from {name}, whose windows were left out")
+        warn_of_silence(turn, survey)
     elif action.op == "wait_for":
         await _wait_for(action, turn)
     else:

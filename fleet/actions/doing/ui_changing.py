@@ -91,6 +91,10 @@ async def _act(turn: Turn, effect: Effect) -> Answer:
     if effect.change is None:
         return "done"
     await turn.commit()
+    # A large tree takes seconds to read, in which a dialog may have come up.
+    now = await Survey.of(effect.backend)
+    if not now.still_usable(effect.node.window, traits(effect.action.window)):
+        return "stale"
     before = turn.sent, turn.in_doubt
     answer = await effect.backend.change(effect.node, effect.change, turn.sending)
     if answer in ("stale", "unsupported"):

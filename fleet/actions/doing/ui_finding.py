@@ -20,7 +20,7 @@ from fleet.ui.tree import Node
 _T = TypeVar("_T")
 
 POLL_SECONDS = 0.2
-NOT_YET = (Code.NOT_FOUND, Code.NOT_INTERACTABLE, Code.TIMEOUT)
+_NOT_YET = (Code.NOT_FOUND, Code.NOT_INTERACTABLE, Code.TIMEOUT)
 """What may well be otherwise in a moment. `TIMEOUT` is a program that is busy."""
 
 
@@ -51,7 +51,7 @@ async def survey_of(turn: Turn) -> Survey:
 
 
 def is_passing(error: FleetError) -> bool:
-    return error.code in NOT_YET and "stage" not in error.data
+    return error.code in _NOT_YET and "stage" not in error.data
 
 
 async def patiently(turn: Turn, find: Callable[[Survey], Awaitable[_T]]) -> _T:
@@ -64,15 +64,16 @@ async def patiently(turn: Turn, find: Callable[[Survey], Awaitable[_T]]) -> _T:
             if not is_passing(error) or turn.remaining <= 0:
                 raise
         else:
-            if silent := ", ".join(survey.listing.silent.values()):
-                warn_once(turn, f"no answer came from {silent}, whose windows were left out")
+            warn_of_silence(turn, survey)
             return found
         if not await handled_interruption(turn):
             await turn.sleep(min(POLL_SECONDS, turn.remaining))
 
 
-def warn_once(turn: Turn, warning: str) -> None:
-    if warning not in turn.data.get("warnings", ()):
+def warn_of_silence(turn: Turn, survey: Survey) -> None:
+    silent = ", ".join(survey.listing.silent.values())
+    warning = f"no answer came from {silent}, whose windows were left out"
+    if silent and warning not in turn.data.get("warnings", ()):
         turn.warn([warning])
 
 

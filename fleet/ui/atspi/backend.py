@@ -101,7 +101,7 @@ class Atspi:
 
     async def change(self, node: Node, change: Change, sending: Callable[[], None]) -> Answer:
         call = await requests.request_for(self._bus, node, change)
-        if not await self._is_as_read(node):
+        if not await self._is_as_read(node, call):
             return "stale"
         if call is None:
             return "unsupported"
@@ -115,17 +115,24 @@ class Atspi:
     def scratch(self, title: str) -> AbstractAsyncContextManager[None]:
         return scratch.scratch(self._shell, self._session, title)
 
-    async def _is_as_read(self, node: Node) -> bool:
+    async def _is_as_read(self, node: Node, call: Call | None) -> bool:
         questions = [
             get(node.ref, "Accessible.Name"),
             method(node.ref, "Accessible.GetRole"),
             method(node.ref, "Accessible.GetState"),
         ]
-        [[name, role, state]] = await ask(self._bus, node.window, [questions])
+        same: dict[Call, Any] = {}
+        if node.labelled_by and node.label:
+            same[get(node.labelled_by, "Accessible.Name")] = node.label
+        if call and (chosen := requests.chosen_by(call, node)) and chosen.parent:
+            place = method(chosen.parent.ref, "Accessible.GetChildAtIndex", "i", chosen.index)
+            same[place] = tuple(chosen.ref.split(" "))
+        [name, role, state], others = await ask(self._bus, node.window, [questions, list(same)])
         now = walk.states_of(state) | ({"password"} if role == objects.PASSWORD_TEXT else set())
         return (
             (name == node.name or bool(node.secret and not node.name))
-            and not (now ^ node.states) & {"enabled", "hidden", "password", "checked"}
+            and others == list(same.values())
+            and not (now ^ node.states) & {"enabled", "hidden", "password", "checked", "mixed"}
             and ("showing" in now or "showing" not in node.states)
         )
 

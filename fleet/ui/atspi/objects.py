@@ -33,6 +33,7 @@ _STATES = {
     25: "showing",
     29: "vertical",
     30: "visible",
+    32: "mixed",
     43: "read-only",
 }
 ROLES = {

@@ -31,11 +31,27 @@ async def request_for(bus: Bus, node: Node, change: Change) -> Call | None:
     return method(node.ref, "Component.ScrollTo", "u", _ANYWHERE)
 
 
-async def interfaces(bus: Bus, nodes: list[Node]) -> list[set[str]]:
+def chosen_by(call: Call, node: Node) -> Node | None:
+    """The element that a call names by its place alone, which another may have taken since."""
+    if call.member != "SelectChild":
+        return None
+    if f"{call.peer} {call.path}" != node.ref:
+        return node
+    return next(each for each in _options(node) if (each.index,) == call.arguments)
+
+
+def _options(combo_box: Node) -> list[Node]:
+    """Those of its own menu. A submenu's are numbered afresh, and so cannot be chosen."""
+    return [
+        each for menu in combo_box.children for each in menu.children if each.role == "menu item"
+    ]
+
+
+async def _interfaces(bus: Bus, nodes: list[Node]) -> list[set[str]]:
     questions = [[method(node.ref, "Accessible.GetInterfaces")] for node in nodes]
     return [
         {str(each).removeprefix(PREFIX) for each in typed(answer, list[Any]())}
-        for [answer] in (await ask(bus, nodes[0].window, questions) if nodes else [])
+        for [answer] in await ask(bus, nodes[0].window, questions)
     ]
 
 
@@ -66,14 +82,13 @@ def _is_vertical(bar: Node, state: Any) -> bool:
 
 
 async def _set_value(bus: Bus, node: Node, value: str) -> Call | None:
-    [offered] = await interfaces(bus, [node])
+    [offered] = await _interfaces(bus, [node])
     if "Value" in offered and node.role in ("spin button", "slider"):
         return put_number(node.ref, "Value.CurrentValue", _number(node, value))
     if "EditableText" in offered and "editable" in node.states:
         return method(node.ref, "EditableText.SetTextContents", "s", value)
     if node.role == "combo box" and "Selection" in offered:
-        options = [each for each in node.descendants() if each.role == "menu item"]
-        chosen = [each for each in options if each.name == value]
+        chosen = [each for each in _options(node) if each.name == value]
         if len(chosen) != 1:
             code = Code.AMBIGUOUS if chosen else Code.NOT_FOUND
             message = f"{node.called()} has {len(chosen)} options with that text"
@@ -92,7 +107,7 @@ def _number(node: Node, value: str) -> float:
 
 
 async def _invoke(bus: Bus, node: Node) -> Call | None:
-    own, parents = await interfaces(bus, [node, node.parent or node])
+    own, parents = await _interfaces(bus, [node, node.parent or node])
     if "Action" in own:
         [[count]] = await ask(bus, node.window, [[get(node.ref, "Action.NActions")]])
         numbers = range(min(typed(count, 0), _MOST_ACTIONS))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import shlex
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
@@ -89,8 +89,17 @@ async def connect(shell: Shell, display: str | None) -> tuple[Bus, Session]:
 
 def choose(rows: Iterable[list[str]], display: str | None) -> list[Session]:
     """The buses to try, all of one display."""
-    found = [(row[0], Session(*row[1:])) for row in rows if len(row) == 4 and row[3]]
-    sessions = list(dict.fromkeys(each for kind, each in found if kind == "session"))
+    found = [(row[0], Session(*row[1:])) for row in rows if len(row) == 4]
+    logins = list(dict.fromkeys(e for kind, e in found if kind == "login" and e.address))
+    # A desktop whose programs name no bus uses the login's, as it does under systemd.
+    sessions = list(
+        dict.fromkeys(
+            replace(each, address=bus.address)
+            for kind, each in found
+            for bus in ([each] if each.address else logins)
+            if kind == "session"
+        )
+    )
     displays = sorted({f":{display_number(each.display)}" for each in sessions if each.display})
     if display is not None:
         sessions = [e for e in sessions if display_number(e.display) == display_number(display)]
@@ -101,7 +110,7 @@ def choose(rows: Iterable[list[str]], display: str | None) -> list[Session]:
             "Say which with the host's `display` setting.",
         )
     elif not sessions:
-        sessions = list(dict.fromkeys(each for kind, each in found if kind == "login"))
+        sessions = logins
     if not sessions:
         where = f" on display {display}" if display else ""
         raise FleetError(

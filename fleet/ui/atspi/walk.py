@@ -47,7 +47,7 @@ async def walk(bus: Bus, window: Window) -> Node | None:
 
 def states_of(answer: Any) -> set[str]:
     told = objects.states(answer)
-    states = told & {"checked", "editable", "expanded", "focused", "selected", "showing"}
+    states = told & {"checked", "editable", "expanded", "focused", "mixed", "selected", "showing"}
     states -= {"editable"} if "read-only" in told else set()
     states |= {"enabled"} if "sensitive" in told else set()
     return states | (set() if "visible" in told else {"hidden"})

@@ -89,6 +89,8 @@ class Uia:
             "seconds": CHANGE_SECONDS,
             "ref": node.ref,
             "mark": node.as_read,
+            "label": node.label and node.labelled_by,
+            "caption": node.label,
             "change": change.op,
             "value": change.value,
             "vertical": change.axis == "vertical",
@@ -134,6 +136,8 @@ def _node(row: dict[str, Any], window: Window, parent: Node | None) -> Node:
         "password": row["password"],
         "editable": row["has_value"] and not row["read_only"],
         "checked": row["toggle"] == "On" or (role == "radio button" and row["selected"]),
+        # What has no toggle at all is "Indeterminate" too.
+        "mixed": role == "checkbox" and row["toggle"] == "Indeterminate",
         "selected": row["selected"],
         "expanded": row["fold"] == "Expanded",
     }

@@ -90,13 +90,16 @@ namespace Fleet
         }
 
         public static string Change(
-            double seconds, string id, string mark, string change, string value, bool vertical)
+            double seconds, string id, string mark, string label, string caption,
+            string change, string value, bool vertical)
         {
             var clock = Stopwatch.StartNew();
             return Within(seconds, delegate
             {
                 var element = Find(id);
                 if (Mark(element.GetCurrentPropertyValue) != mark) return "stale";
+                if (label != "" && (string)Find(label).GetCurrentPropertyValue(Element.NameProperty) != caption)
+                    return "stale";
                 Action act = Plan(element, change, value, vertical);
                 if (act == null) return "unsupported";
                 // The controller has been told that no answer came, and may have moved on.
@@ -191,7 +194,9 @@ namespace Fleet
                     if (depth < 8) AddWindows(rows, window, dialogs, depth + 1);
                 }
                 catch (ElementNotAvailableException) { }
-                catch (ArgumentException) { }  // Its process has just ended.
+                // Either of these says that its process has just ended.
+                catch (ArgumentException) { }
+                catch (InvalidOperationException) { }
             }
         }
 

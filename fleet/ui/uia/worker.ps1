@@ -25,7 +25,8 @@ function Get-Answer($asked) {
         'position' { [Fleet.Desktop]::Position($asked.seconds, $asked.ref, $asked.vertical) }
         'change' {
             [Fleet.Desktop]::Change(
-                $asked.seconds, $asked.ref, $asked.mark, $asked.change, $asked.value, $asked.vertical)
+                $asked.seconds, $asked.ref, $asked.mark, $asked.label, $asked.caption,
+                $asked.change, $asked.value, $asked.vertical)
         }
         'scratch' { [Fleet.Scratch]::Show($asked.title) }
         'unscratch' { [Fleet.Scratch]::Close() }

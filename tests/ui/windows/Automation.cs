@@ -27,7 +27,8 @@ namespace System.Windows.Automation
         internal static ControlType Of(string role) => role == "window" ? Window : new(role switch
         {
             "entry" => "Edit", "label" => "Text", "button" => "Button", "checkbox" => "CheckBox",
-            "list" => "List", "list item" => "ListItem", _ => "Pane",
+            "list" => "List", "list item" => "ListItem", "table" => "DataGrid", "cell" => "DataItem",
+            "header item" => "HeaderItem", "combo box" => "ComboBox", "menu item" => "MenuItem", _ => "Pane",
         });
     }
 
@@ -120,7 +121,8 @@ namespace System.Windows.Automation
     {
         public static readonly AutomationPattern Pattern = new(e => new TogglePattern(e), "checkbox");
         public static readonly AutomationProperty ToggleStateProperty = new(w =>
-            (string)w["role"] != "checkbox" ? ToggleState.Indeterminate : (bool)w["checked"] ? ToggleState.On : ToggleState.Off);
+            (string)w["role"] != "checkbox" || (bool)w["mixed"] ? ToggleState.Indeterminate
+            : (bool)w["checked"] ? ToggleState.On : ToggleState.Off);
         public void Toggle() => Scene.Ask("invoke", element.Number);
     }
 
