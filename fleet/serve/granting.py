@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from fleet.errors import bad_request, did_you_mean
 from fleet.inventory.host import Capability
 from fleet.inventory.inventory import Inventory
-from fleet.serve.mcp.policy import DEFAULT_ALLOW, AgentPolicy
+from fleet.serve.mcp.policy import AgentPolicy
+from fleet.serve.mcp.workdir import files_of
 
 
 def grant(
@@ -26,13 +27,15 @@ def grant(
     folder = (workdir or Path.cwd()).expanduser().absolute()
     if not folder.is_dir():
         raise bad_request(f"--workdir {folder}: there is no such folder.")
-    private = [*map(Path, token_files), *_inventory_files(sources)]
-    return AgentPolicy(
-        allow=_capabilities(allow) if allow else DEFAULT_ALLOW,
-        limit=limit,
-        workdir=folder,
-        forbidden=frozenset(each.absolute() for each in private),
-    )
+    private = {Path(each).absolute() for each in token_files}
+    # They may hold passwords and they say what agents may do, whichever of them is in use.
+    for source in (*sources, os.environ.get("FLEET_INVENTORY"), "inventory.yaml", "inventory.yml"):
+        if source and "://" not in source:
+            private.update(files_of(source))
+    if workdir is None and folder == folder.parent:
+        private.add(folder)  # Some clients start their servers in `/`, which nobody meant to offer.
+    policy = AgentPolicy(limit=limit, workdir=folder, forbidden=frozenset(private))
+    return policy.model_copy(update={"allow": _capabilities(allow)}) if allow else policy
 
 
 def _capabilities(written: Sequence[str]) -> frozenset[Capability]:
@@ -45,11 +48,3 @@ def _capabilities(written: Sequence[str]) -> frozenset[Capability]:
                 f"Name some of {', '.join(known)}; or all.",
             )
     return frozenset(Capability if "all" in names else map(Capability, names))
-
-
-def _inventory_files(sources: Sequence[str]) -> Iterator[Path]:
-    """They may hold passwords, and they say what agents may do."""
-    usual = [os.environ.get("FLEET_INVENTORY") or "inventory.yaml", "inventory.yml"]
-    for source in sources or usual:
-        if "://" not in source:
-            yield Path(os.path.expanduser(source))  # noqa: PTH111 (Path's may raise.)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,7 +11,7 @@ import anyio
 from fleet.actions import Action
 from fleet.actions.control import Control
 from fleet.actions.link import Open
-from fleet.inventory.host import Endpoint, Host, SecretRef
+from fleet.inventory.host import Host
 from fleet.limb.caller import Caller
 from fleet.limb.grip import Grip
 from fleet.limb.limb import Limb
@@ -19,6 +19,7 @@ from fleet.results import RunResult, Status
 from fleet.scheduler.engine import Engine
 from fleet.serve.channel.request import Request, ShellSecrets
 from fleet.serve.closing import Close
+from fleet.serve.credentials import secret_references
 
 
 @dataclass(slots=True)
@@ -87,7 +88,9 @@ class Held:
 
     def _hold(self, host: Host, request: Request) -> _Hold:
         lent = request.secrets.lent
-        self._secrets.kept.update({ref: lent[ref] for ref in _credentials(host) if ref in lent})
+        self._secrets.kept.update(
+            {ref: lent[ref] for ref in secret_references([host]) & lent.keys()}
+        )
         if (limb := self._limbs.find(host)) in self._holds:
             return self._holds[limb]
         grip = self._limbs.grip(host, self.caller)
@@ -97,7 +100,7 @@ class Held:
         if not limbs:
             return
         grips = [self._holds.pop(limb).grip for limb in limbs]
-        needed = {ref for hold in self._holds.values() for ref in _credentials(hold.grip.host)}
+        needed = secret_references(hold.grip.host for hold in self._holds.values())
         for ref in self._secrets.kept.keys() - needed:
             del self._secrets.kept[ref]
         await self._let_go(grips)
@@ -107,11 +110,3 @@ class Held:
             async with anyio.create_task_group() as closing:
                 for grip in grips:
                     closing.start_soon(self._limbs.let_go, grip)
-
-
-def _credentials(host: Host) -> Iterator[SecretRef]:
-    endpoints: list[Endpoint | None] = [host.endpoint, host.ssh]
-    while endpoints:
-        if endpoint := endpoints.pop():
-            yield from filter(None, (endpoint.password, endpoint.passphrase))
-            endpoints.append(endpoint.via)

@@ -79,6 +79,8 @@ def test_each_door_needs_a_token_of_its_role_and_this_origin_and_host(inventory,
         assert [get(site.metrics, each).status_code for each in offers] == [401, 401] + [200] * 3
 
         agent, person = offers[2:4]
+        respelt = [get(f"{who}{end}", agent).status_code for end in ("/", "%0A", "/x")]
+        assert respelt == [403, 404, 404]
         for origin in ("http://other.example", "null", "http://127.0.0.1:1"):
             assert post(site, agent | {"Origin": origin}).status_code == 403
             assert socket_status(site, person | {"Origin": origin}) == 403

@@ -15,7 +15,7 @@ import anyio
 from fleet import events
 from fleet.actions.paths import Paths
 from fleet.api import Fleet
-from fleet.errors import FleetError
+from fleet.errors import Code, FleetError
 from fleet.inventory.host import SecretRef
 from fleet.inventory.inventory import Inventory
 from fleet.inventory.secrets import Secrets
@@ -29,6 +29,10 @@ from fleet.telemetry.parent import joined
 current: ContextVar[Request] = ContextVar("request")
 """The request that this task works for."""
 
+_NO_LENDER: Message = {
+    "error": codec.dump_error(FleetError(Code.STOPPED, "the command that has the secret has gone"))
+}
+
 
 class Borrowed(Secrets):
     """Secrets as the client resolves them: in its environment, and never in the server's."""
@@ -37,6 +41,7 @@ class Borrowed(Secrets):
         super().__init__()
         self.lent: dict[SecretRef, Secret] = {}
         self._wire = wire
+        self._gone = False
         self._numbers = itertools.count()
         self._answers: dict[int, asyncio.Future[Message]] = {}
         self._asking: defaultdict[SecretRef, anyio.Lock] = defaultdict(anyio.Lock)
@@ -54,7 +59,15 @@ class Borrowed(Secrets):
         if (answer := self._answers.get(message["lent"])) and not answer.done():
             answer.set_result(message)
 
+    def client_left(self) -> None:
+        """An agent's plan that has yet to begin cannot be cancelled, and must not wait for ever."""
+        self._gone = True
+        for number in self._answers:
+            self.answered({"lent": number, **_NO_LENDER})
+
     async def _ask(self, ref: SecretRef) -> Message:
+        if self._gone:
+            return _NO_LENDER
         number = next(self._numbers)
         self._answers[number] = asyncio.get_running_loop().create_future()
         self._wire.post(borrow=number, reference=codec.dump(ref))
@@ -114,6 +127,7 @@ class Request:
             else:
                 self.stop(message["stop"])
         self.stop("the command that started the run has gone")
+        self.secrets.client_left()
 
     def stop(self, reason: str) -> None:
         """A run that is under way still gives its result."""

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Self
 
@@ -21,7 +21,10 @@ from fleet.limb.caller import Caller
 from fleet.limb.grip import Grip
 from fleet.results import HostResult, Problem, Status
 from fleet.scheduler.fanout import DEFAULT_CONCURRENCY
-from fleet.serve.mcp.policy import AgentPolicy, secret_references
+from fleet.serve.credentials import secret_references
+from fleet.serve.mcp.open_limb import OpenLimb
+from fleet.serve.mcp.policy import AgentPolicy
+from fleet.serve.mcp.workdir import agent_paths
 
 if TYPE_CHECKING:
     from fleet.screen import Frame
@@ -30,21 +33,6 @@ if TYPE_CHECKING:
 LINGER_SECONDS = 30.0
 
 Results = dict[str, HostResult]
-
-
-@dataclass(slots=True)
-class OpenLimb:
-    grip: Grip
-    shown: Frame | None = None
-    """The screen as the agent knows it from pictures alone, without the echo of its typing."""
-    crop_scale: float | None = None
-    """The scale of the last picture, if that was of a part of the screen."""
-    answer: str = ""
-    """What the terminal showed when it was last sent to, less the echo."""
-
-    def forget_screen(self) -> None:
-        self.grip.start_afresh()
-        self.shown = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,19 +58,23 @@ class Agent:
             secrets=secrets or Secrets(),
         )
         self._whole = fleet.inventory
-        paths = policy.paths(fleet.inventory, fleet.engine.home)
+        paths = agent_paths(policy.workdir, {fleet.engine.home, *policy.forbidden}, self._whole)
         self.fleet = fleet.view(self.caller, policy.visible(fleet.inventory), paths)
         self.limbs: dict[str, OpenLimb] = {}
         self.groups: dict[str, list[str]] = {}
         self.looks: dict[str, NamedLook] = {}
         self.plans: dict[str, RunningPlan] = {}
+        """By run, ended ones included."""
+        self.driving: set[RunningPlan] = set()
+        """The plans under way, from before they have a run."""
         self.opened_alone: set[str] = set()
         """The limbs that stay open when their groups close."""
+        self._opening: Counter[str] = Counter()
         self._issued: Counter[str] = Counter()
         self._calls: dict[anyio.CancelScope, anyio.Event] = {}
 
     async def __aenter__(self) -> Self:
-        for reference in secret_references(self._whole):
+        for reference in secret_references(self._whole.hosts.values()):
             if reference.source in ("env", "file", "literal"):
                 with suppress(FleetError):  # The host that needs it will say so.
                     await self.caller.secrets.resolve(reference)
@@ -92,7 +84,7 @@ class Agent:
 
     async def __aexit__(self, *exception: object) -> None:
         with anyio.CancelScope(shield=True):
-            calls, plans = dict(self._calls), list(self.plans.values())
+            calls, plans = dict(self._calls), list(self.driving)
             for scope in calls:
                 scope.cancel()
             for plan in plans:
@@ -100,7 +92,6 @@ class Agent:
             for ended in (*calls.values(), *(plan.ended for plan in plans)):
                 await ended.wait()
             self.groups.clear()
-            self.looks.clear()
             await self.close(list(self.limbs))
 
     @contextmanager
@@ -122,6 +113,29 @@ class Agent:
             for name in self.limbs.keys() & names:
                 self.limbs[name].grip.release_lease()
             raise
+
+    @contextmanager
+    def fenced_against(self, look: NamedLook | None, names: Sequence[str]) -> Iterator[None]:
+        """Input was planned on its look's picture, or else on what had been shown by now."""
+        with ExitStack() as pins:
+            for name in self.limbs.keys() & names:
+                pins.enter_context(
+                    self.limbs[name].pinned(look.pictures.get(name) if look else None)
+                )
+            yield
+
+    async def wait_for_calls(self, names: Sequence[str]) -> None:
+        """Until no earlier call is changing any of these machines."""
+        while acting := [e for name in self.limbs.keys() & names for e in self.limbs[name].acting]:
+            for ended in acting:
+                await ended.wait()
+
+    async def make_closable(self, names: Sequence[str]) -> None:
+        """A limb that is reported closed must not go on being driven."""
+        await self.wait_for_calls(names)
+        for name in names:
+            if error := self._plan_in_the_way(name):
+                raise error
 
     def new_id(self, kind: str) -> str:
         """Never given twice, so that a stale one cannot mean other machines."""
@@ -149,23 +163,35 @@ class Agent:
             )
         return self.groups[group_id]
 
-    async def open(self, hosts: Sequence[Host]) -> Results:
-        """Connect. Call `close_unwanted` once those to keep are in a group or `opened_alone`."""
+    @asynccontextmanager
+    async def opening(self, hosts: Sequence[Host]) -> AsyncIterator[Results]:
+        """Connect. Those that the block puts in no group, nor in `opened_alone`, close again."""
         for host in hosts:
             if host.name not in self.limbs:
                 self.limbs[host.name] = OpenLimb(self.fleet.engine.limbs.grip(host, self.caller))
-        names = _label([host.name for host in hosts])
-        run = await self.fleet.perform(hosts, Open(), names, concurrency=DEFAULT_CONCURRENCY)
-        return run.hosts
+        names = [host.name for host in hosts]
+        self._opening.update(names)
+        try:
+            label = _label(names)
+            run = await self.fleet.perform(hosts, Open(), label, concurrency=DEFAULT_CONCURRENCY)
+            yield run.hosts
+        finally:
+            self._opening -= Counter(names)
+            await self.close_unwanted(names)
 
-    async def close_unwanted(self, names: Iterable[str]) -> None:
-        wanted = self.opened_alone.union(*self.groups.values())
-        await self.close([name for name in names if name not in wanted])
+    async def close_unwanted(self, names: Iterable[str]) -> list[str]:
+        wanted = self.opened_alone.union(self._opening, *self.groups.values())
+        unwanted = [name for name in names if name not in wanted]
+        await self.close(unwanted)
+        return unwanted
 
     async def close(self, names: Sequence[str]) -> None:
         """A closed limb keeps its place in its groups, so that no index changes its meaning."""
         self.opened_alone.difference_update(names)
         grips = [limb.grip for name in names if (limb := self.limbs.pop(name, None))]
+        for key, look in list(self.looks.items()):
+            if self.limbs.keys().isdisjoint(look.members):
+                del self.looks[key]
         with anyio.CancelScope(shield=True):
             async with anyio.create_task_group() as closing:
                 for grip in grips:
@@ -176,12 +202,15 @@ class Agent:
         """Why a limb cannot be used now, if it cannot."""
         if name not in self.limbs:
             return FleetError(Code.LIMB_GONE, "the limb is not open", "Call dvv_open first.")
-        for run, plan in self.plans.items() if acting else ():
+        return self._plan_in_the_way(name) if acting else None
+
+    def _plan_in_the_way(self, name: str) -> FleetError | None:
+        for plan in self.driving:
             if plan.is_driving(name):
                 return FleetError(
                     Code.LEASE_NOT_HELD,
-                    f"your plan {run} is still running there",
-                    "Call dvv_plan with that `run` to wait for it, or with `cancel` too.",
+                    f"your plan{f' {plan.run.id}' if plan.run else ''} is still running there",
+                    "Call dvv_plan with its `run` to wait for it, or with `cancel` too.",
                 )
         return None
 
@@ -199,7 +228,10 @@ class Agent:
             if error := self.obstacle(name, acting=action.changes_machine):
                 results[name] = refused(error)
         if hosts := [self.host(name) for name in names if name not in results]:
-            run = await (view or self.fleet).perform(hosts, action, _label(names), on_ok=on_ok)
+            with ExitStack() as marks:
+                for host in hosts if action.changes_machine else ():
+                    marks.enter_context(self.limbs[host.name].acted_on())
+                run = await (view or self.fleet).perform(hosts, action, _label(names), on_ok=on_ok)
             results |= run.hosts
         return {name: results[name] for name in names}
 

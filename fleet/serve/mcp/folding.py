@@ -22,6 +22,8 @@ def folded(document: dict[str, Any]) -> dict[str, Any]:
     short = {key: _folded_rows(value) for key, value in document.items()}
     if looks := document.get("looks"):
         short["looks"] = [{**look, "members": ranges(look["members"])} for look in looks]
+    if closed := document.get("closed"):
+        short["closed"] = ranges(closed)
     return short
 
 

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Any
@@ -16,7 +15,8 @@ from fleet.limb.grip import Grip
 from fleet.limb.turn import Turn
 from fleet.screen import Frame, Rect
 from fleet.screen.frame import pieces
-from fleet.serve.mcp.agent import Agent, NamedLook, OpenLimb, Results
+from fleet.serve.mcp.agent import Agent, NamedLook, Results
+from fleet.serve.mcp.open_limb import OpenLimb
 from fleet.vision.looks import sort_looks
 from fleet.vision.png import png, scaled_size
 
@@ -131,38 +131,19 @@ async def show_looks(
                 limb.forget_screen()
         if shown:
             about["shown"] = look.shown
+            about["size"] = list(look.frame.size)
             about["regions"] = _listed(look.regions)
             about["imageSpace"] = _image_space(area, framing.scale)
         described.append(about)
     return described, pictures
 
 
-@contextmanager
-def fenced_against(agent: Agent, look: NamedLook | None) -> Iterator[None]:
-    """Input for a look was planned on its picture, even where a member was shown another since."""
-    swapped = [
-        (limb.grip, limb.grip.look, picture)
-        for name, picture in (look.pictures.items() if look else ())
-        if (limb := agent.limbs.get(name)) and limb.grip.look and limb.shown is not picture
-    ]
-    for grip, _, picture in swapped:
-        grip.saw(picture)
-    try:
-        yield
-    finally:
-        for grip, latest, _ in swapped:
-            grip.saw(latest)
-
-
 def _record(limb: OpenLimb, pictured: Frame, own: Frame, region: Rect | None) -> Frame:
     """The agent saw `pictured`, or a region of it, as this limb's frame `own`."""
-    grip, seen = limb.grip, pictured
-    if region and grip.look and limb.shown and grip.look.epoch == own.epoch:
-        seen, pictured = (_patched(each, pictured, region) for each in (grip.look, limb.shown))
-    if seen is own:
-        grip.saw(own)
-    else:
-        grip.saw_likeness(seen, own)
+    known, seen = limb.latest_look, pictured
+    if region and known and limb.shown and known.epoch == own.epoch:
+        seen, pictured = (_patched(each, pictured, region) for each in (known, limb.shown))
+    limb.saw(own if seen is own else replace(seen, generation=own.generation, epoch=own.epoch))
     limb.shown = replace(pictured, generation=own.generation, epoch=own.epoch)
     return limb.shown
 

@@ -25,11 +25,11 @@ _ENDED_PLANS_KEPT = 20
 _NOT_YAML = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
 
 
-def read_plan(steps: Sequence[Any] | None, playbook: str | None, paths: Paths) -> Playbook:
+def read_plan(steps: Sequence[Any], playbook: str | None, paths: Paths) -> Playbook:
     """From a list of steps, a playbook's text, or the path of one."""
     if playbook is None:
         # A step to a line, so that the line in a message is the step's number.
-        lines = ",\n".join(json.dumps(step, ensure_ascii=False) for step in steps or ())
+        lines = ",\n".join(json.dumps(step, ensure_ascii=False) for step in steps)
         text = f'{{"name": "dvv_plan", "steps": [{lines}]}}'
         text = _NOT_YAML.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
         parsed = parse_playbook(text, "steps", paths)
@@ -97,6 +97,7 @@ class RunningPlan:
             if look := agent.limbs[name].grip.look:
                 grip.saw(look)
         # The agent owns it: it stops the plan and waits for its end before it leaves.
+        agent.driving.add(self)
         self._task = asyncio.create_task(self._play(playbook, values), name="fleet-plan")
 
     def is_driving(self, name: str) -> bool:
@@ -119,6 +120,7 @@ class RunningPlan:
                     await view.engine.limbs.let_go(grip)
                 if self._stopped and (limb := self._agent.limbs.get(name)):
                     limb.grip.release_lease()
+            self._agent.driving.remove(self)
             self.begun.set()
             self.ended.set()
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import asyncio
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from typing import cast
@@ -11,7 +10,7 @@ from mcp.server.auth.middleware.bearer_auth import AuthenticatedUser
 from mcp.server.auth.provider import AccessToken
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from starlette.requests import Request
-from starlette.types import Message, Receive, Scope, Send
+from starlette.types import Receive, Scope, Send
 
 from fleet.api import Fleet
 from fleet.serve.mcp.agent import Agent
@@ -45,30 +44,12 @@ class Agents:
         name = scope["token"].name
         # With this, the SDK lets only the token that began a session use it.
         scope["user"] = AuthenticatedUser(AccessToken(token="", client_id=name, scopes=[]))
-
-        async def watch_for_leaving() -> Message:
-            message = await receive()
-            # Before 2026-07-28, MCP lets a call go on without its client. Its leases must not.
-            if (
-                message["type"] == "http.disconnect"
-                and "call" in scope
-                and not scope["call"].done()
-            ):
-                self._end_leases(name, only_acting=True)
-            return message
-
-        await self._sessions.handle_request(scope, watch_for_leaving, send)
+        await self._sessions.handle_request(scope, receive, send)
         if scope["method"] == "DELETE":
-            self._end_leases(name, only_acting=False)
-
-    def _agent_for(self, context: Context) -> Agent:
-        scope = cast(Request, context.request).scope
-        scope["call"] = asyncio.current_task()
-        return self._agents[scope["token"].name]
-
-    def _end_leases(self, name: str, *, only_acting: bool) -> None:
-        """At once, or as soon as the input that is under way has ended."""
-        for grip in self._agents[name].caller.grips.values():
-            if grip.run or not only_acting:
+            # At once, or as soon as the input that is under way has ended.
+            for grip in self._agents[name].caller.grips.values():
                 grip.linger = 0
                 grip.release_lease()
+
+    def _agent_for(self, context: Context) -> Agent:
+        return self._agents[cast(Request, context.request).scope["token"].name]

@@ -42,6 +42,8 @@ class Guard:
         self._digests = [(_digest(token.value), token) for token in site.tokens]
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["path"].removesuffix("/") in self._roles:  # As some clients write /mcp.
+            scope["path"] = scope["path"].removesuffix("/")
         try:
             self._check_place(Headers(scope=scope))
             if scope["path"] not in self._public:
@@ -82,7 +84,10 @@ class Guard:
         if not matches:
             raise _Refused(401, "the token is missing or wrong")
         token = matches[0]
-        if token.role not in self._roles.get(scope["path"], {token.role}):
+        # A router may match more spellings of a path than this does, so no other is passed on.
+        if scope["path"] not in self._roles:
+            raise _Refused(404, "there is nothing at this path", "Agents use /mcp.")
+        if token.role not in self._roles[scope["path"]]:
             raise _Refused(403, f"a token for the role `{token.role}` cannot be used here")
         return token
 

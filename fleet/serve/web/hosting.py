@@ -7,6 +7,7 @@ import logging
 import socket
 from collections.abc import AsyncIterator, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
+from typing import get_args
 
 import anyio
 import uvicorn
@@ -56,7 +57,7 @@ async def _application(fleet: Fleet, site: Site) -> AsyncIterator[ASGIApp]:
         agents = Agents(fleet, site)
         await stack.enter_async_context(agents.running())
         routes: list[BaseRoute] = [Route("/mcp", agents), Route("/metrics", _metrics)]
-        roles: dict[str, set[Role]] = {"/mcp": {"agent"}}
+        roles: dict[str, set[Role]] = {"/mcp": {"agent"}, "/metrics": set(get_args(Role))}
         public: set[str] = set()
         if site.has_wall:
             board = Board(fleet, site.policy.limit)

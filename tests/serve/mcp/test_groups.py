@@ -26,6 +26,7 @@ async def test_200_desktops_are_two_pictures_and_a_click_reaches_197(simulated):
         larger, smaller = seen["looks"]
         assert (len(seen.pictures), smaller["members"], len(seen["results"])) == (2, odd, 200)
         assert larger["regions"]
+        assert seen["results"][0] == {"limbId": names[0], "status": "ok", "error": None, "data": {}}
         done = await dvv.group_run(
             **group, lookId=larger["lookId"], action="click", arguments=at(lab.where, "tag")
         )
@@ -106,6 +107,22 @@ async def test_a_look_that_was_only_named_is_unseen_until_it_is_asked_for(dvv, l
     assert (await dvv.all("status", lookId=larger["lookId"]))["code"] == "BAD_REQUEST"
 
 
+async def test_group_calls_and_plans_take_what_any_acting_tool_does(dvv, lab):
+    await dvv.all("screen", reason="to begin")
+    wishes = {"reason": "why", "look": True, "lookScale": 0.25}
+    saving = {"expect": {"text": "Saved"}, "members": [0], **wishes}
+    done = await dvv.all("click", at(lab.where, "save"), **saving)
+    assert (done["results"][0]["verified"], done.pictures[0].size) == (True, (480, 270))
+    assert (await dvv.all("status", expect="screen-changed"))["code"] == "BAD_REQUEST"
+
+    steps = [{"click": list(lab.where("save"))}]
+    plan = {**saving, "members": [1], "timeoutMs": 120_000}
+    done = await dvv.plan(groupId=dvv.group, steps=steps, **plan)
+    assert done["results"][0]["data"]["steps"][0]["verified"]
+    assert [look["members"] for look in done["looks"]] == [[lab.names[1]]]
+    assert (await dvv.plan(limbId=lab.names[2], steps=steps, **wishes)).pictures
+
+
 async def test_members_are_chosen_by_index_name_or_range(dvv, lab):
     await dvv.all("screen")
     await dvv.close(limbId=lab.names[1])
@@ -129,7 +146,7 @@ async def test_hosts_that_do_not_open_are_reported_and_the_rest_stay_unless_atom
         opened = await dvv.group_open(pattern="all")
         assert [member["limbId"] for member in opened["members"]] == lab.names
         assert [each["limbId"] for each in opened["failed"]] == ["dead"]
-        await dvv.group_close(groupId=opened["groupId"])
+        assert (await dvv.group_close(groupId=opened["groupId"]))["closed"] == lab.names
         assert len(dvv.fleet.engine.limbs) == 0
 
 

@@ -84,17 +84,18 @@ async def test_expect_look_and_reason(dvv, desktop):
     assert (entry.caller, entry.surface, entry.action) == ("tester", "mcp", "click")
 
 
-async def test_a_wait_that_runs_out_is_no_error_and_reports_progress(dvv):
+async def test_a_wait_that_runs_out_is_no_error_and_reports_progress(dvv, monkeypatch):
+    monkeypatch.setattr("fleet.serve.mcp.server.PROGRESS_SECONDS", 0.05)
     beats = []
 
     async def hear(progress, total, message):
         beats.append(message)
 
     await dvv.screen()
-    arguments = {"until": "screen-changed", "timeoutMs": 1500}
+    arguments = {"until": "screen-changed", "timeoutMs": 1000}
     waited = Answer(await dvv.client.call_tool("dvv_wait", arguments, progress_callback=hear))
     assert (waited.is_error, waited["settled"]) == (False, False)
-    assert beats[0] == "dvv_wait: 0 of 1 hosts done"
+    assert "dvv_wait: 0 of 1 hosts done" in beats
 
 
 async def test_the_clipboard_can_be_set_but_by_default_not_read(dvv, desktop):

@@ -1,15 +1,18 @@
 """What an agent can reach and learn, and how bad calls are answered. No machine is needed."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 from fleet.errors import Code, FleetError
 from fleet.inventory.loading import load_inventory
+from fleet.serve.granting import grant
 from fleet.serve.mcp.hints import explained
 from fleet.serve.mcp.policy import AgentPolicy
 from fleet.serve.mcp.tools import TOOLS
+from fleet.serve.mcp.workdir import agent_paths
 from tests.serve.mcp.calls import in_process
 
 ROOT = Path(__file__).parents[3]
@@ -54,22 +57,40 @@ async def test_templates_get_no_var_that_may_be_a_credential(inventory):
     assert seen.hosts["lobby"].vars == {"app": "Ledger", "db": {"port": 5}}
 
 
+def paths_for(inventory, source, workdir=None):
+    loaded = load_inventory([inventory])
+    policy = grant(loaded, [str(source)], (), "lobby", workdir)
+    return agent_paths(policy.workdir, {inventory.parent / "state", *policy.forbidden}, loaded)
+
+
 @pytest.mark.parametrize(
-    "path", ["vnc.txt", "keys/jump", "bin/vault.sh", "state/x", "group_vars/a.yml", ".env", "../x"]
+    "path",
+    [
+        *("vnc.txt", "keys/jump", "bin/vault.sh", "state/x", "group_vars/a.yml", "../x"),
+        *(".env", ".mcp.json", "app/.vscode/mcp.json", "inventory.yaml", "VNC.txt", "linked.yaml"),
+    ],
 )
-def test_files_behind_credentials_are_out_of_reach(inventory, tmp_path, path):
-    policy = AgentPolicy(workdir=tmp_path, forbidden={inventory}, limit="lobby")
-    paths = policy.paths(load_inventory([inventory]), tmp_path / "state")
-    assert paths.to_read("bin/other.sh") == tmp_path / "bin/other.sh"
-    with pytest.raises(FleetError) as refusal:
-        paths.to_write(path)
-    assert refusal.value.code is Code.POLICY_DENIED
+def test_files_behind_credentials_are_out_of_reach(inventory, tmp_path, monkeypatch, path):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "sites").mkdir()
+    (tmp_path / "sites/a.yaml").symlink_to(tmp_path / "linked.yaml")
+    paths = paths_for(inventory, "sites")
+    assert paths.to_read("./bin/other.sh") == tmp_path / "bin/other.sh"
+    for reach in (paths.to_read, replace(paths, base=tmp_path).to_read, paths.to_write):
+        with pytest.raises(FleetError) as refusal:
+            reach(path)
+        assert refusal.value.code is Code.POLICY_DENIED
 
 
-def test_the_environment_is_out_of_reach_even_from_the_root_folder(inventory, tmp_path):
-    paths = AgentPolicy(workdir=Path("/")).paths(load_inventory([inventory]), tmp_path)
-    with pytest.raises(FleetError, match="outside"):
-        paths.to_read("/proc/self/environ")
+def test_the_root_folder_is_offered_only_if_named_and_never_the_environment(
+    inventory, tmp_path, monkeypatch
+):
+    monkeypatch.chdir("/")
+    named, notes = paths_for(inventory, inventory, Path("/")), tmp_path / "notes.txt"
+    assert named.to_read(notes) == notes
+    for paths, path in ((named, "/proc/self/environ"), (paths_for(inventory, inventory), notes)):
+        with pytest.raises(FleetError, match="outside"):
+            paths.to_read(path)
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,7 @@ import httpx2
 import pytest
 
 from fleet import Fleet
+from fleet.serve.mcp.agent import LINGER_SECONDS
 from tests.serve.mcp.calls import (
     FLEET,
     TOKEN,
@@ -121,7 +122,8 @@ async def test_an_agent_drives_real_desktops(connect, desktops, tmp_path):
 async def left_free(inventory, desktop):
     async with Fleet(inventory) as fleet:
         machine = fleet.hosts()[0].endpoint.machine
-        await eventually(lambda: fleet.engine.leases.status(machine)["state"] == "free", 8)
+        patience = LINGER_SECONDS - 5  # After that it would be free anyway.
+        await eventually(lambda: fleet.engine.leases.status(machine)["state"] == "free", patience)
     await eventually(lambda: desktop.held() == [])
 
 

@@ -1,6 +1,6 @@
 """Each tool, declared once: a model of its arguments, and what a call does."""
 
-from fleet.serve.mcp.tools import desktop, groups, limbs, plan, shell
+from fleet.serve.mcp.tools import desktop, group_run, groups, limbs, plan, shell
 from fleet.serve.mcp.tools.base import Tool
 
 _LISTED: tuple[type[Tool], ...] = (
@@ -28,7 +28,7 @@ _LISTED: tuple[type[Tool], ...] = (
     groups.GroupGrow,
     groups.GroupShrink,
     groups.GroupClose,
-    groups.GroupRun,
+    group_run.GroupRun,
     plan.Plan,
 )
 

@@ -15,7 +15,7 @@ from fleet.actions import Action
 from fleet.actions.model import Declared, Region, shortened
 from fleet.documents.validation import validate
 from fleet.errors import Code, bad_request
-from fleet.serve.mcp.agent import Agent
+from fleet.serve.mcp.agent import Agent, NamedLook
 from fleet.serve.mcp.hints import explained
 from fleet.serve.mcp.pictures import Framing, glance, show_one
 from fleet.serve.mcp.reply import Reply, of_one, row_of
@@ -121,9 +121,17 @@ class LimbTool(Targeted):
 
     relays: ClassVar[bool] = False
     """Whether its data holds a machine's text."""
+    is_fenced: ClassVar[bool] = False
 
     @abstractmethod
     async def on(self, agent: Agent, names: Sequence[str]) -> list[Row]: ...
+
+    async def as_planned(
+        self, agent: Agent, names: Sequence[str], look: NamedLook | None = None
+    ) -> list[Row]:
+        """`on`, with any input fenced against what the agent had been shown when it called."""
+        with agent.fenced_against(look, names if self.is_fenced else ()):
+            return await self.on(agent, names)
 
     @property
     def framing(self) -> Framing | None:
@@ -145,22 +153,25 @@ class LimbTool(Targeted):
             return await self._act_and_look(agent, name)
 
     async def _act_and_look(self, agent: Agent, name: str) -> Reply:
-        (row,) = await self.on(agent, [name])
+        (row,) = await self.as_planned(agent, [name])
         reply = of_one(row, untrusted=self.relays)
         # After a refusal there is nothing new to see, or it is a person's to see.
         if self.framing and reply.document.get("code") in (None, Code.NOT_VERIFIED):
-            results, frames = await glance(agent, [name], self.framing)
-            if error := results[name].error:
-                reply.document["lookError"] = explained(error, self.tool)
-            elif frames:
-                about, reply.pictures = await show_one(
-                    agent.limbs[name], frames[name], self.framing
-                )
-                reply.document |= about
+            await add_look(reply, agent, name, self.framing, self.tool)
         return reply
 
 
-class Looking(LimbTool):
+async def add_look(reply: Reply, agent: Agent, name: str, framing: Framing, tool: str) -> None:
+    """What was done must be told even if there is no picture of it."""
+    results, frames = await glance(agent, [name], framing)
+    if error := results[name].error:
+        reply.document["lookError"] = explained(error, tool)
+    elif frames:
+        about, reply.pictures = await show_one(agent.limbs[name], frames[name], framing)
+        reply.document |= about
+
+
+class LookAfter(Tool):
     look: bool = False
     """Also return the settled screen."""
     look_scale: Scale = 0.5
@@ -176,6 +187,10 @@ class Looking(LimbTool):
             return None
         scale = 1.0 if self.look_region else self.look_scale
         return Framing(scale, self.look_region, settling=not self.settles_itself)
+
+
+class Looking(LookAfter, LimbTool):
+    """One action, and then a picture if that is asked for."""
 
 
 class Acting(Looking):

@@ -26,6 +26,7 @@ from fleet.serve.mcp.tools.base import (
     Targeted,
     TextOrObject,
 )
+from fleet.serve.mcp.tools.shell import note_exits
 from fleet.transport.inputs import ButtonName, Direction
 
 Coordinate = Annotated[float, Field(ge=-1e6, le=1e6)]
@@ -88,6 +89,8 @@ class Read(LimbTool):
 
 
 class Input(Acting):
+    is_fenced = True
+
     generation: int | None = None
     """Of the picture that this was planned on. By default, your last."""
 
@@ -227,16 +230,16 @@ class Wait(Looking):
             condition, over = conditions.get(self.until, {"until": self.until}), set()
             action = self.built(actions.Wait, **condition, settle=quiet, timeout=timeout)
         results = await agent.perform([name for name in names if name not in over], action)
-        return [self._row(name, results.get(name)) for name in names]
+        rows = [self._row(name, results.get(name)) for name in names]
+        note_exits(agent, rows)
+        return rows
 
     def _is_over(self, agent: Agent, name: str) -> bool:
         """dvv_term_send listens too, and may have heard what is now waited for."""
         if (limb := agent.limbs.get(name)) is None:
             return False
         if self.until == "exit":
-            return any(
-                getattr(terminal, "exited", False) for terminal in limb.grip.terminal_cursors
-            )
+            return limb.shell_exited
         return bool(self.text and self.text in limb.answer)
 
     def _row(self, name: str, result: HostResult | None) -> Row:

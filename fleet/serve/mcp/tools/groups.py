@@ -1,41 +1,16 @@
-"""Groups of limbs, and one action on all of a group at once."""
+"""Opening, changing and closing groups of limbs."""
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import Annotated, Any, Self
 
-from pydantic import Field, WithJsonSchema, model_validator
+from pydantic import Field, model_validator
 
-from fleet.errors import FleetError, bad_request, did_you_mean
+from fleet.errors import bad_request
 from fleet.inventory.host import Host
-from fleet.inventory.ranges import has_range
-from fleet.serve.mcp.agent import Agent, NamedLook
-from fleet.serve.mcp.hints import explained
-from fleet.serve.mcp.pictures import Framing, fenced_against, glance, show_looks
-from fleet.serve.mcp.reply import Reply, of_many, row_of
-from fleet.serve.mcp.tools import desktop, limbs, shell
-from fleet.serve.mcp.tools.base import LimbTool, Member, Row, Tool, member_of
-
-_ACTIONS: dict[str, type[LimbTool | desktop.Screen]] = {
-    "screen": desktop.Screen,
-    "click": desktop.Click,
-    "type": desktop.Type,
-    "key": desktop.Key,
-    "wait": desktop.Wait,
-    "read": desktop.Read,
-    "clipboard": desktop.Clipboard,
-    "ui": desktop.Ui,
-    "run": shell.Run,
-    "files": shell.Files,
-    "term": shell.TermSend,
-    "term_send": shell.TermSend,
-    "term_read": shell.TermRead,
-    "status": limbs.Status,
-    "signals": limbs.Signals,
-    "control": limbs.Control,
-    "reconnect": limbs.Reconnect,
-}
+from fleet.serve.mcp.agent import Agent
+from fleet.serve.mcp.reply import Reply, row_of
+from fleet.serve.mcp.tools.base import Tool
 
 
 def _listing(agent: Agent, group_id: str) -> dict[str, Any]:
@@ -75,8 +50,7 @@ class _Adding(Tool):
 
     async def _add(self, agent: Agent, group_id: str | None) -> Reply:
         hosts = self._hosts(agent)
-        try:
-            results = await agent.open(hosts)
+        async with agent.opening(hosts) as results:
             failed = [row_of(name, each, self.tool) for name, each in results.items() if each.error]
             if failed and (self.atomic or len(failed) == len(hosts)):
                 first = failed[0]
@@ -89,8 +63,6 @@ class _Adding(Tool):
             members = agent.group(group_id)
             present = set(members)
             members += [n for n, each in results.items() if not each.error and n not in present]
-        finally:
-            await agent.close_unwanted(host.name for host in hosts)
         return Reply({**_listing(agent, group_id), "failed": failed}, untrusted=bool(failed))
 
 
@@ -155,11 +127,11 @@ class GroupShrink(Tool):
                 "Call dvv_group_shrink with fewer, or dvv_group_close.",
             )
         leaving = members[-self.n :]
-        limbs.refuse_if_planned_on(agent, leaving)
-        del members[-self.n :]
+        await agent.make_closable(leaving)
+        members = agent.group(self.group_id)
+        members[:] = [name for name in members if name not in leaving]
         listing = _listing(agent, self.group_id)
-        await agent.close_unwanted(leaving)
-        return Reply(listing)
+        return Reply({**listing, "closed": await agent.close_unwanted(leaving)})
 
 
 class GroupClose(Tool):
@@ -172,111 +144,7 @@ class GroupClose(Tool):
     """From dvv_group_open."""
 
     async def call(self, agent: Agent) -> Reply:
-        limbs.refuse_if_planned_on(agent, agent.group(self.group_id))
-        await agent.close_unwanted(agent.groups.pop(self.group_id))
-        return Reply({"groupId": self.group_id, "state": "closed"})
-
-
-class Choosing(Tool):
-    look_id: str | None = None
-    """Only the members of this look. It lasts until your next group `screen`."""
-    members: Annotated[list[Member], Field(min_length=1)] | None = None
-    """Only these: indexes, limbIds, or ranges such as fin-[001:020]."""
-
-    def chosen(self, agent: Agent, group_id: str) -> tuple[list[str], NamedLook | None]:
-        group = agent.group(group_id)
-        if self.look_id is not None and self.members is not None:
-            raise bad_request("`lookId` and `members` exclude each other.")
-        if self.look_id is None:
-            named = (name for each in self.members or () for name in _spelt_out(agent, each))
-            names = list(dict.fromkeys(member_of(group, each) for each in named)) or list(group)
-            if not names:
-                raise bad_request("the group has no members.", "Call dvv_group_grow.")
-            return names, None
-        look = agent.looks.get(self.look_id)
-        if not (names := [name for name in group if look and name in look.members]):
-            raise bad_request(
-                f"{self.look_id!r} is not among this group's latest looks.",
-                "Call dvv_group_run with `screen` for new ones.",
-            )
-        return names, look
-
-
-def _spelt_out(agent: Agent, member: int | str) -> list[int | str]:
-    if isinstance(member, str) and has_range(member):
-        return [host.name for host in agent.fleet.hosts(member)]
-    return [member]
-
-
-class GroupRun(Choosing):
-    """Perform one action on all of a group at once. Each member succeeds or fails by itself.
-
-    `screen` sorts the members into looks, and gives one picture for each: the largest look and the
-    7 rarest. Ask for another by its lookId. Pink boxes (`regions`) mark where members differ from
-    the picture. Input goes only to members that still match their picture at the target.
-    """
-
-    tool = "dvv_group_run"
-
-    group_id: str
-    """From dvv_group_open."""
-    action: Annotated[str, WithJsonSchema({"type": "string", "enum": list(_ACTIONS)})]
-    """As the tool of that name. read gives the text on each screen, or in its `region`."""
-    arguments: dict[str, Any] = Field(default_factory=dict)
-    """That tool's arguments, without limbId and generation."""
-
-    async def call(self, agent: Agent) -> Reply:
-        tool = self._tool()
-        names, look = self.chosen(agent, self.group_id)
-        if isinstance(tool, desktop.Screen):
-            rows, looks, pictures = await self._screen(agent, names, tool.framing)
-            return replace(of_many(rows, groupId=self.group_id, looks=looks), pictures=pictures)
-        with agent.releasing_if_cancelled([] if tool.effect == "reads" else names):
-            with fenced_against(agent, look):
-                rows = await tool.on(agent, names)
-            reply = of_many(rows, untrusted=tool.relays, groupId=self.group_id)
-            if tool.framing:
-                # What a person does after taking over is theirs.
-                names = [row["limbId"] for row in rows if row["status"] != "yielded"]
-                await self._add_looks(reply, agent, names, tool.framing)
-        return reply
-
-    async def _add_looks(
-        self, reply: Reply, agent: Agent, names: list[str], framing: Framing
-    ) -> None:
-        try:
-            rows, looks, reply.pictures = await self._screen(agent, names, framing)
-        except FleetError as error:  # What was done must be told all the same.
-            reply.document["lookError"] = explained(error, self.tool)
-            return
-        reply.document["looks"] = looks
-        if unseen := [row for row in rows if row["error"]]:
-            reply.document["lookErrors"] = unseen
-
-    def _tool(self) -> LimbTool | desktop.Screen:
-        if (kind := _ACTIONS.get(self.action.removeprefix("dvv_"))) is None:
-            raise bad_request(
-                f"there is no action {self.action!r}.{did_you_mean(self.action, _ACTIONS)}",
-                f"The actions are {', '.join(_ACTIONS)}.",
-            )
-        tool = kind.of(self.arguments)
-        if own := tool.model_fields_set & {"limb_id", "group_id", "member", "generation"}:
-            name = kind.model_fields[min(own)].alias
-            raise bad_request(
-                f"`{name}` is for one limb, and has no place in `arguments`.",
-                "Choose members with `lookId` or `members`, and call dvv_group_run again.",
-            )
-        if tool.framing and tool.framing.damage_only:
-            raise bad_request("damage-crop is for one limb.", "Use `region`, or dvv_screen.")
-        return tool
-
-    async def _screen(
-        self, agent: Agent, names: list[str], framing: Framing
-    ) -> tuple[list[Row], list[dict[str, Any]], list[bytes]]:
-        results, frames = await glance(agent, names, framing)
-        if self.look_id is None and self.members is None:
-            agent.looks.clear()
-        looks, pictures = await show_looks(agent, frames, framing)
-        for name in (agent.limbs.keys() & names) - frames.keys():
-            agent.limbs[name].forget_screen()
-        return [row_of(name, each, self.tool) for name, each in results.items()], looks, pictures
+        await agent.make_closable(members := agent.group(self.group_id))
+        agent.groups.pop(self.group_id, None)
+        closed = await agent.close_unwanted(members)
+        return Reply({"groupId": self.group_id, "state": "closed", "closed": closed})

@@ -8,7 +8,6 @@ from typing import Any, Literal
 from fleet import actions
 from fleet.actions import control
 from fleet.actions.link import describe
-from fleet.errors import Code
 from fleet.serve.mcp.agent import Agent
 from fleet.serve.mcp.reply import Reply, of_one, row_of
 from fleet.serve.mcp.tools.base import Acting, LimbTool, Milliseconds, Row, Targeted, Tool
@@ -80,12 +79,9 @@ class Open(Tool):
 
     async def call(self, agent: Agent) -> Reply:
         name = self.host_id
-        try:
-            result = (await agent.open([agent.host(name)]))[name]
-            if not result.error:
+        async with agent.opening([agent.host(name)]) as results:
+            if not (result := results[name]).error:
                 agent.opened_alone.add(name)
-        finally:
-            await agent.close_unwanted([name])
         return of_one(row_of(name, result, self.tool))
 
 
@@ -97,16 +93,9 @@ class Close(Targeted):
 
     async def call(self, agent: Agent) -> Reply:
         name = self.limb(agent)
-        refuse_if_planned_on(agent, [name])
+        await agent.make_closable([name])
         await agent.close([name])
         return Reply({"limbId": name, "state": "closed"})
-
-
-def refuse_if_planned_on(agent: Agent, names: Sequence[str]) -> None:
-    """A limb that was reported closed must not go on being driven."""
-    for name in names:
-        if (error := agent.obstacle(name, acting=True)) and error.code is Code.LEASE_NOT_HELD:
-            raise error
 
 
 class Reconnect(Acting):
@@ -168,10 +157,11 @@ class Control(LimbTool):
     async def on(self, agent: Agent, names: Sequence[str]) -> list[Row]:
         verb = {"yield": "release", "yield_status": "status"}.get(self.action, self.action)
         if self.action == "yield":
-            for run in agent.plans.values():
-                if any(map(run.is_driving, names)):
-                    run.stop("the agent yielded")
-                    await run.ended.wait()
+            plans = [plan for plan in agent.driving if any(map(plan.is_driving, names))]
+            for plan in plans:
+                plan.stop("the agent yielded")
+            for plan in plans:
+                await plan.ended.wait()
         action = self.built(
             control.Control, action=verb, reason=self.reason, wait=self.wait_ms / 1000
         )
@@ -182,4 +172,5 @@ class Control(LimbTool):
 
 
 def _with_takeover(lease: dict[str, Any]) -> dict[str, Any]:
-    return {**lease, "humanTookOver": lease["state"] == "person"}
+    """In both of DeskVNC's spellings."""
+    return lease | dict.fromkeys(("humanTookOver", "human_took_over"), lease["state"] == "person")

@@ -10,18 +10,26 @@ import anyio
 from pydantic import Field, model_validator
 
 from fleet.actions.model import shortened
+from fleet.actions.paths import Paths
 from fleet.errors import Code, FleetError, bad_request
+from fleet.playbook.model import Playbook
 from fleet.results import HostResult, RunResult
 from fleet.serve.mcp.agent import Agent, refused
 from fleet.serve.mcp.hints import explained
-from fleet.serve.mcp.pictures import fenced_against
 from fleet.serve.mcp.plans import RunningPlan, read_plan
 from fleet.serve.mcp.reply import Reply, data_of, of_many
-from fleet.serve.mcp.tools.base import Milliseconds, Row, Targeted
-from fleet.serve.mcp.tools.groups import Choosing
+from fleet.serve.mcp.tools.base import (
+    LookAfter,
+    Milliseconds,
+    Row,
+    Targeted,
+    TextOrObject,
+    add_look,
+)
+from fleet.serve.mcp.tools.group_run import Choosing
 
 
-class Plan(Targeted, Choosing):
+class Plan(LookAfter, Targeted, Choosing):
     """Run playbook steps on a limb, or on a whole group with groupId alone.
 
     For example [{"wait": {"text": "Asset tag"}}, {"click": [300, 200]}, {"type": "{{ host.name
@@ -41,6 +49,8 @@ class Plan(Targeted, Choosing):
     """Values for templates."""
     reason: str | None = None
     """Why, as the run's name."""
+    expect: TextOrObject | None = None
+    """The last step's `expect`."""
     timeout_ms: Milliseconds = 25_000
     """How long this call waits for the end."""
     run: str | None = None
@@ -54,6 +64,9 @@ class Plan(Targeted, Choosing):
             raise ValueError("needs exactly one of steps, playbook and run")
         if self.cancel and self.run is None:
             raise ValueError("needs the `run` to cancel")
+        last = self.steps[-1] if self.steps else None
+        if self.expect is not None and (not isinstance(last, dict) or "expect" in last):
+            raise ValueError("takes `expect` only with `steps` whose last is a mapping without one")
         return self
 
     async def call(self, agent: Agent) -> Reply:
@@ -73,7 +86,15 @@ class Plan(Targeted, Choosing):
             raise
         if isinstance(plan.result, FleetError):
             raise plan.result
-        return self._report(plan, plan.result) if plan.result else self._still_going(plan)
+        if not plan.result:
+            return self._still_going(plan)
+        reply = self._report(plan, plan.result)
+        first = reply.document["results"][0]
+        if self.framing and plan.group_id:
+            await self.add_looks(reply, agent, self.framing)
+        elif self.framing and first["status"] != "yielded":
+            await add_look(reply, agent, first["limbId"], self.framing, self.tool)
+        return reply
 
     def _earlier(self, agent: Agent, run: str) -> RunningPlan:
         if run not in agent.plans:
@@ -87,20 +108,25 @@ class Plan(Targeted, Choosing):
         group_id = self.group_id if self.member is None and self.limb_id is None else None
         if group_id is None and (self.look_id or self.members):
             raise bad_request("`lookId` and `members` go with `groupId` alone.")
-        playbook = await anyio.to_thread.run_sync(
-            read_plan, self.steps, self.playbook, agent.fleet.paths
-        )
-        if self.reason:
-            playbook = replace(playbook, name=shortened(self.reason, 200))
         names, look = self.chosen(agent, group_id) if group_id else ([self.limb(agent)], None)
-        obstacles = {name: error for name in names if (error := agent.obstacle(name, acting=True))}
-        if len(obstacles) == len(names):
-            raise obstacles[names[0]]
-        names = [name for name in names if name not in obstacles]
-        with fenced_against(agent, look):
+        with agent.fenced_against(look, names):
+            playbook = await anyio.to_thread.run_sync(self._read, agent.fleet.paths)
+            # It shares the agent's leases, so nothing else keeps their keys from interleaving.
+            await agent.wait_for_calls(names)
+            obstacles = {name: e for name in names if (e := agent.obstacle(name, acting=True))}
+            if len(obstacles) == len(names):
+                raise obstacles[names[0]]
+            names = [name for name in names if name not in obstacles]
             plan = RunningPlan(agent, playbook, names, group_id, self.vars)
         plan.left_out = {name: refused(error) for name, error in obstacles.items()}
         return plan
+
+    def _read(self, paths: Paths) -> Playbook:
+        steps: list[Any] = list(self.steps or ())
+        if self.expect is not None:
+            steps[-1] = {**steps[-1], "expect": self.expect}
+        playbook = read_plan(steps, self.playbook, paths)
+        return replace(playbook, name=shortened(self.reason, 200)) if self.reason else playbook
 
     def _still_going(self, plan: RunningPlan) -> Reply:
         if plan.run is None:

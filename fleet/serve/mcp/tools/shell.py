@@ -57,6 +57,7 @@ class TermSend(Acting):
     async def on(self, agent: Agent, names: Sequence[str]) -> list[Row]:
         action = self.built(actions.Term, send=self.text, send_hex=self.bytes_hex, until=self.until)
         rows = await self.perform(agent, names, action)
+        note_exits(agent, rows)
         for row in rows:
             if limb := agent.limbs.get(row["limbId"]):
                 limb.answer = row["data"].get("text", "")
@@ -76,7 +77,15 @@ class TermRead(LimbTool):
     """An earlier cursor. By default, all that is kept."""
 
     async def on(self, agent: Agent, names: Sequence[str]) -> list[Row]:
-        return await self.perform(agent, names, self.built(actions.Term, since=self.since))
+        rows = await self.perform(agent, names, self.built(actions.Term, since=self.since))
+        note_exits(agent, rows)
+        return rows
+
+
+def note_exits(agent: Agent, rows: Sequence[Row]) -> None:
+    for row in rows:
+        if "exited" in row["data"] and (limb := agent.limbs.get(row["limbId"])):
+            limb.shell_exited = row["data"]["exited"]
 
 
 class Files(Acting):

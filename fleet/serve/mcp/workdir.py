@@ -1,0 +1,71 @@
+"""Which of the controller's files an agent may reach."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from fleet.actions.paths import Paths
+from fleet.errors import Code, FleetError
+from fleet.inventory.host import SecretRef
+from fleet.inventory.inventory import Inventory
+from fleet.serve.credentials import endpoints, secret_references
+
+_ALWAYS_KEPT = ("~/.ssh", "/proc", "/dev")
+_VARS_FOLDERS = ("group_vars", "host_vars")
+
+
+@dataclass(frozen=True, slots=True)
+class AgentPaths(Paths):
+    def to_read(self, path: str | Path) -> Path:
+        return self._unless_private(path, Paths.to_read(self, path))
+
+    def to_write(self, path: str | Path) -> Path:
+        return self._unless_private(path, Paths.to_write(self, path))
+
+    def _unless_private(self, path: str | Path, real: Path) -> Path:
+        # Programs keep their settings in hidden files, as .mcp.json does this server's passwords.
+        hidden = any(part.startswith(".") for part in real.relative_to(self.workdir).parts)
+        # On macOS another case is the same file, and resolving a path does not show that.
+        folded = Path(str(real).casefold())
+        if hidden or any(folded.is_relative_to(str(each).casefold()) for each in self.forbidden):
+            raise FleetError(Code.POLICY_DENIED, f"{str(path)!r} is hidden or private")
+        return real
+
+
+def agent_paths(workdir: Path, private: Collection[Path], inventory: Inventory) -> Paths:
+    """The working folder, less what is `private` and whatever holds or yields a credential."""
+    workdir, hosts = workdir.resolve(), inventory.hosts.values()
+    kept = {*private, *map(Path, _ALWAYS_KEPT)}
+    for endpoint in endpoints(hosts):
+        kept.update(filter(None, (endpoint.key, endpoint.trust.ca)))
+    for reference in secret_references(hosts):
+        kept.update(_files_behind(reference))
+    forbidden = frozenset(_located(workdir, each) for each in kept)
+    return AgentPaths(workdir, confined=True, forbidden=forbidden)
+
+
+def files_of(source: str) -> Iterator[Path]:
+    """All that an inventory source may be read from, wherever its links lead."""
+    path = Path(os.path.expanduser(source)).absolute()  # noqa: PTH111 (Path's may raise.)
+    for each in (path, *(path.parent / name for name in _VARS_FOLDERS)):
+        yield each
+        yield from filter(Path.is_symlink, each.rglob("*") if each.is_dir() else ())
+
+
+def _files_behind(reference: SecretRef) -> Iterator[Path]:
+    if reference.source == "file":
+        yield Path(reference.value)
+    elif reference.source == "command":
+        # Its script, and any file that it is given.
+        for word in re.findall(r"""[^\s"'<>|;=\0]{1,255}""", reference.value):
+            file = _located(reference.folder or Path(), word)
+            if os.path.isfile(file):  # noqa: PTH113 (Path's may raise.)
+                yield file
+
+
+def _located(start: Path, path: str | Path) -> Path:
+    return Path(os.path.realpath(start / os.path.expanduser(path)))  # noqa: PTH111 (Path's may raise.)
