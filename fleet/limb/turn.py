@@ -79,6 +79,8 @@ class Turn:
         """Something has left for the machine."""
         self.in_doubt = False
         """What last left is not known to have arrived, or to have ended."""
+        self.stalled = False
+        """The desktop's server has stopped answering."""
         self.delivered = False
         """All that the action had to send has been sent."""
         self.aimed_at: list[Rect] = []
@@ -186,7 +188,7 @@ class Turn:
         with anyio.move_on_after(max(self.remaining, _GRACE_SECONDS - 1)):
             await self._live_desktop().refresh(doubt=True)
             return
-        self.in_doubt = self.sent
+        self.in_doubt, self.stalled = self.sent, True
         raise FleetError(Code.TIMEOUT, "the server stopped answering")
 
     async def shell(self) -> Shell:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import gc
 import sys
 from contextlib import suppress
 from pathlib import Path
@@ -28,6 +29,8 @@ if TYPE_CHECKING:
     from fleet.scheduler.run import Run
 
 _FILES_WANTED = 65_536
+_DEFAULT_THRESHOLDS = (700, 2000)
+_YOUNG_OBJECTS = 50_000
 
 
 class Engine:
@@ -35,6 +38,7 @@ class Engine:
 
     def __init__(self, home: Path) -> None:
         _raise_file_limit()
+        _collect_less_often()
         self.home = home
         self.events = Events()
         self.presence = Presence(home)
@@ -74,6 +78,14 @@ class Engine:
         groups = {host.name: host.groups for host in run.hosts}
         caller = run.caller
         return RunFacts(caller.name, caller.surface, groups, frozenset(run.ended), run.relayed)
+
+
+def _collect_less_often() -> None:
+    """A fan-out makes many objects and few cycles. At Python's default, collecting took a quarter
+    of its time. A threshold that the application has chosen is left alone."""
+    young, *older = gc.get_threshold()
+    if young in _DEFAULT_THRESHOLDS:
+        gc.set_threshold(_YOUNG_OBJECTS, *older)
 
 
 def _raise_file_limit() -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from fleet.screen.changes import Change, changes
+from fleet.screen.changes import Change, changes_in
 from fleet.screen.frame import Frame
 from fleet.screen.geometry import Rect
 
@@ -38,7 +38,7 @@ class Ambient:
         self.last_input = float("-inf")
         self._since = 0.0
 
-    def learn(self, before: Frame, after: Frame) -> None:
+    def learn(self, before: Frame, after: Frame, damage: list[int]) -> None:
         now = after.received
         if before.epoch != after.epoch:
             self._spots.clear()
@@ -46,9 +46,9 @@ class Ambient:
             return
         self._spots = [spot for spot in self._spots if now - spot.last < _FORGET_SECONDS]
         nothing_to_learn = now - self.last_input < _ECHO_SECONDS and not self._spots
-        if nothing_to_learn or len(after.changed_tiles(before)) > _MOST_TILES:
+        if nothing_to_learn or len(damage) > _MOST_TILES:
             return
-        for change in changes(before, after):
+        for change in changes_in(damage, before, after):
             if change.is_small and not change.is_caret:
                 self._note(change.box, now)
 

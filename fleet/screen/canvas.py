@@ -8,7 +8,7 @@ from collections.abc import Callable
 import numpy as np
 
 from fleet.errors import Code, FleetError
-from fleet.screen.frame import Frame, pieces, tiles_across
+from fleet.screen.frame import Frame, pieces, spans, tiles_across
 from fleet.screen.geometry import Rect
 from fleet.screen.tiles import TILE, Pixels, Tile, intern, solid
 
@@ -28,10 +28,14 @@ class Canvas:
         self.width = self.height = 0
         self._on_frame = on_frame
         self._epoch = 0
+        self._columns = 0
         # A tile that is covered whole is interned at once, so that a thousand first
         # pictures arriving together do not each hold a flat buffer.
-        self._staged: dict[int, Tile | Pixels] = {}
-        self._base: tuple[Tile, ...] = ()
+        self._tiles: list[Tile] = []
+        self._partial: dict[int, Pixels] = {}
+        self._touched: set[int] = set()
+        self.damage: list[int] = []
+        """The tiles in which the latest frame differs from the one before it."""
 
     def reset(self, width: int, height: int) -> None:
         """Start a black picture, for a new link or a new size. It shows at the next commit."""
@@ -42,54 +46,57 @@ class Canvas:
             )
         self.width, self.height = width, height
         self._epoch += 1
-        self._staged.clear()
-        self._base = (solid(0),) * (tiles_across(width) * tiles_across(height))
+        self._columns = tiles_across(width)
+        self._tiles = [solid(0)] * (self._columns * tiles_across(height))
+        self._partial.clear()
+        self._touched.clear()
 
     def paint(self, x: int, y: int, pixels: Pixels) -> None:
         area = self.inside(Rect(x, y, pixels.shape[1], pixels.shape[0]))
-        for index, in_tile, in_area in pieces(area, tiles_across(self.width)):
+        for index, in_tile, in_area in pieces(area, self._columns):
             if in_tile == _WHOLE:
-                self._staged[index] = intern(pixels[in_area].tobytes())
+                self._replace(index, 1, intern(pixels[in_area].tobytes()))
             else:
                 self._writable(index)[in_tile] = pixels[in_area]
 
     def fill(self, area: Rect, colour: int) -> None:
-        whole = solid(colour) if min(area.w, area.h) >= TILE else None
-        for index, in_tile, _ in pieces(self.inside(area), tiles_across(self.width)):
-            if whole is not None and in_tile == _WHOLE:
-                self._staged[index] = whole
-            else:
-                self._writable(index)[in_tile] = colour
+        columns = spans(self.inside(area).x, area.w)
+        whole = [column for column, across, _ in columns if across == _WHOLE[1]]
+        for row, down, _ in spans(area.y, area.h):
+            first = row * self._columns
+            covered = whole and down.start == 0 and down.stop == min(TILE, self.height - row * TILE)
+            if covered:
+                self._replace(first + whole[0], len(whole), solid(colour, down.stop))
+            for column, across, _ in (columns[0], columns[-1]) if covered else columns:
+                if not covered or across != _WHOLE[1]:
+                    self._writable(first + column)[down, across] = colour
 
     def copy(self, source: Rect, x: int, y: int) -> None:
         """Copy pixels, those painted earlier in this update included."""
         self.inside(source)
         pixels = np.empty((source.h, source.w), np.uint32)
-        for index, in_tile, in_area in pieces(source, tiles_across(self.width)):
-            tile = self._staged.get(index, self._base[index])
-            pixels[in_area] = (tile.pixels if isinstance(tile, Tile) else tile)[in_tile]
+        for index, in_tile, in_area in pieces(source, self._columns):
+            pixels[in_area] = self._partial.get(index, self._tiles[index].pixels)[in_tile]
         self.paint(x, y, pixels)
 
     def commit(self) -> None:
         """End an update. Pixels that were only sent again make no new frame."""
-        changed = self._epoch != self.frame.epoch
-        if not (changed or self._staged):
+        tiles, before = self._tiles, self.frame
+        for index, pixels in self._partial.items():
+            tiles[index] = intern(pixels.tobytes())
+        touched, self._touched, self._partial = self._touched, set(), {}
+        if before.epoch != self._epoch:
+            self.damage = []
+        elif damage := [index for index in touched if tiles[index] is not before.tiles[index]]:
+            self.damage = sorted(damage)
+        else:
             return
-        tiles = list(self._base)
-        for index, staged in self._staged.items():
-            tile = staged if isinstance(staged, Tile) else intern(staged.tobytes())
-            if tile is not tiles[index]:
-                tiles[index] = tile
-                changed = True
-        self._staged.clear()
-        if changed:
-            self._base = tuple(tiles)
-            generation = self.frame.generation + 1
-            self.frame = Frame(
-                generation, self.width, self.height, self._base, self._epoch, time.monotonic()
-            )
-            if self._on_frame:
-                self._on_frame(self.frame)
+        size = self.width, self.height
+        self.frame = Frame(
+            before.generation + 1, *size, tuple(tiles), self._epoch, time.monotonic()
+        )
+        if self._on_frame:
+            self._on_frame(self.frame)
 
     def inside(self, area: Rect) -> Rect:
         """Refuse a rectangle that leaves the screen. Decoders ask before they allocate."""
@@ -100,8 +107,15 @@ class Canvas:
             )
         return area
 
+    def _replace(self, first: int, count: int, tile: Tile) -> None:
+        indexes = range(first, first + count)
+        self._tiles[first : first + count] = [tile] * count
+        self._touched.update(indexes)
+        for index in self._partial.keys() & indexes if self._partial else ():
+            del self._partial[index]
+
     def _writable(self, index: int) -> Pixels:
-        staged = self._staged.get(index, self._base[index])
-        if isinstance(staged, Tile):
-            staged = self._staged[index] = staged.pixels.copy()
-        return staged
+        if (pixels := self._partial.get(index)) is None:
+            pixels = self._partial[index] = self._tiles[index].pixels.copy()
+            self._touched.add(index)
+        return pixels

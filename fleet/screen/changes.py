@@ -17,7 +17,7 @@ Mask = npt.NDArray[np.bool_]
 _CARET_WIDTH = 3
 # Letters of one word join; lines of text stay apart.
 _JOIN = (8, 2)
-_REMEMBERED_PAIRS = 20_000
+_REMEMBERED_PAIRS = 4096
 _PENDING_FRAMES = 4
 
 # Alike desktops make the same changes, so each pair of tiles is compared once.
@@ -40,8 +40,15 @@ class Change(NamedTuple):
 
 def changes(before: Frame, after: Frame, area: Rect | None = None) -> list[Change]:
     """The clusters of pixels that differ; with `area`, those of the tiles that it touches."""
+    return changes_in(after.changed_tiles(before), before, after, area)
+
+
+def changes_in(
+    tiles: list[int], before: Frame, after: Frame, area: Rect | None = None
+) -> list[Change]:
+    """`changes`, for a caller that knows which tiles differ."""
     parts = []
-    for index in after.changed_tiles(before):
+    for index in tiles:
         row, column = divmod(index, after.columns)
         x, y = column * TILE, row * TILE
         if area is None or area.overlaps(Rect(x, y, TILE, TILE)):

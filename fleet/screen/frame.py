@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import compress
 from operator import is_not
 from typing import TYPE_CHECKING
@@ -26,19 +27,22 @@ def tiles_across(length: int) -> int:
 
 def pieces(area: Rect, columns: int) -> Iterator[tuple[int, Window, Window]]:
     """Each tile under `area`: its index, the part of it covered, and where that is in `area`."""
-    spans = list(_spans(area.x, area.w))
-    for row, tile_rows, area_rows in _spans(area.y, area.h):
-        for column, tile_columns, area_columns in spans:
+    across = spans(area.x, area.w)
+    for row, tile_rows, area_rows in spans(area.y, area.h):
+        for column, tile_columns, area_columns in across:
             yield row * columns + column, (tile_rows, tile_columns), (area_rows, area_columns)
 
 
-def _spans(start: int, length: int) -> Iterator[tuple[int, slice, slice]]:
-    at, end = start, start + length
+@lru_cache(maxsize=2048)
+def spans(start: int, length: int) -> tuple[tuple[int, slice, slice], ...]:
+    """`pieces`, along one axis."""
+    at, end, found = start, start + length, []
     while at < end:
         index, offset = divmod(at, TILE)
         step = min(TILE - offset, end - at)
-        yield index, slice(offset, offset + step), slice(at - start, at - start + step)
+        found.append((index, slice(offset, offset + step), slice(at - start, at - start + step)))
         at += step
+    return tuple(found)
 
 
 @dataclass(frozen=True, slots=True, eq=False, repr=False)

@@ -61,14 +61,16 @@ class Rect(NamedTuple):
 def merge_near(rects: Iterable[Rect], dx: int, dy: int) -> list[Rect]:
     """Join rectangles that are less than `dx` across and `dy` down from each other."""
     merged: list[Rect] = []
-    for rect in rects:
-        while True:
-            reach = rect.grown(dx, dy)
-            near = [other for other in merged if reach.overlaps(other)]
-            if not near:
-                break
-            for other in near:
-                merged.remove(other)
-                rect = rect.joined(other)
-        merged.append(rect)
+    for x, y, w, h in rects:
+        right, bottom, joined = x + w, y + h, True
+        while joined:
+            joined = False
+            for other in merged:
+                ox, oy, ow, oh = other
+                if x - dx < ox + ow and ox < right + dx and y - dy < oy + oh and oy < bottom + dy:
+                    merged.remove(other)
+                    x, y = min(x, ox), min(y, oy)
+                    right, bottom, joined = max(right, ox + ow), max(bottom, oy + oh), True
+                    break
+        merged.append(Rect(x, y, right - x, bottom - y))
     return merged

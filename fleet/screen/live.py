@@ -105,7 +105,7 @@ class LiveScreen:
             for change in changes(before, frame):
                 if _is_pointer_sized(change):
                     self._note_pointer_image(change.box, frame.generation)
-        self.ambient.learn(before, frame)
+        self.ambient.learn(before, frame, self.canvas.damage)
         for listener in self.listeners:
             listener(frame)
         self.wake()

@@ -45,8 +45,11 @@ def intern(data: bytes) -> Tile:
 
 
 @lru_cache(maxsize=64)
-def solid(colour: int) -> Tile:
-    return intern(np.full((TILE, TILE), colour, np.uint32).tobytes())
+def solid(colour: int, rows: int = TILE) -> Tile:
+    """One colour, down to where the screen ends."""
+    pixels = np.zeros((TILE, TILE), np.uint32)
+    pixels[:rows] = colour
+    return intern(pixels.tobytes())
 
 
 def from_rgb(rgb: npt.NDArray[np.uint8]) -> Pixels:

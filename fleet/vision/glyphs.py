@@ -20,7 +20,7 @@ _NARROW = frozenset("iIl1|jtfrJ")
 _LEAST_WIDTH, _LEAST_NARROW_WIDTH = 0.3, 0.1
 _USUAL_WIDTH = 0.5
 
-_readings: Memo[frozenset[str]] = Memo(16, lambda _: 250)
+_readings: Memo[frozenset[str]] = Memo(4, lambda _: 250)
 
 
 def learn(strip: Strip, letters: Sequence[Letter]) -> None:

@@ -33,7 +33,7 @@ class _Layout(NamedTuple):
     lines: list[Line]
 
 
-_layouts: Memo[list[Line]] = Memo(32, lambda lines: 2000 + 100 * len(lines))
+_layouts: Memo[list[Line]] = Memo(6, lambda lines: 2000 + 200 * len(lines))
 _recent: deque[_Layout] = deque(maxlen=_RECENT)
 # One at a time: alike frames that arrive together then all start from the first one's layout.
 _turn = threading.Lock()

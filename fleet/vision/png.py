@@ -35,7 +35,7 @@ class _Band(NamedTuple):
 
 
 _workers = Workers("png", 4)
-_bands: Memo[_Band] = Memo(32, lambda band: len(band.deflated))
+_bands: Memo[_Band] = Memo(16, lambda band: len(band.deflated))
 
 
 def scaled_size(area: Rect, scale: float) -> tuple[int, int]:

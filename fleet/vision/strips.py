@@ -44,7 +44,7 @@ class Line(NamedTuple):
     strip: Strip
 
 
-_cuts: Memo[list[Line]] = Memo(24, lambda lines: sum(8 * line.box.area for line in lines))
+_cuts: Memo[list[Line]] = Memo(12, lambda lines: sum(8 * line.box.area for line in lines))
 
 
 def cut(pixels: Pixels, box: Rect) -> list[Line]:

@@ -50,11 +50,11 @@ _workers = Workers("text", 4)
 _clock_workers = Workers("clock", 2)
 # Desktops take turns at one row, so that the first one's clock can rule out the next one's.
 _rows = [threading.Lock() for _ in range(61)]
-_letters: Memo[_Letters] = Memo(32, lambda letters: 130 * len(letters))
-_readings: Memo[Reading] = Memo(16, lambda reading: 300 * len(reading.words))
-_matches: Memo[list[Match]] = Memo(4, lambda matches: 300 * len(matches))
-_spans: Memo[list[Span]] = Memo(16, lambda spans: 80 * len(spans))
-_clocks: Memo[bool] = Memo(2, lambda _: 0)
+_letters: Memo[_Letters] = Memo(8, lambda letters: 130 * len(letters))
+_readings: Memo[Reading] = Memo(2, lambda reading: 300 * len(reading.words))
+_matches: Memo[list[Match]] = Memo(1, lambda matches: 300 * len(matches))
+_spans: Memo[list[Span]] = Memo(2, lambda spans: 80 * len(spans))
+_clocks: Memo[bool] = Memo(0.5, lambda _: 0)
 
 
 async def read(frame: Frame, region: Rect | None = None) -> Reading:

@@ -57,6 +57,16 @@ def test_resent_pixels_are_no_change_and_alike_screens_share_tiles():
     assert one.frame.changed_tiles(black().frame) == [5]
 
 
+def test_equal_pixels_are_the_same_tiles_however_they_were_drawn():
+    filled, painted = black(), black()
+    filled.fill(Rect(5, 5, 9, 9), 7)
+    filled.fill(Rect(0, 0, WIDTH, HEIGHT), 3)
+    painted.paint(0, 0, np.full((HEIGHT, WIDTH), 3, np.uint32))
+    for canvas in (filled, painted):
+        canvas.commit()
+    assert filled.frame.changed_tiles(painted.frame) == [] and filled.damage == list(range(12))
+
+
 def test_a_content_key_ignores_what_lies_outside_its_area():
     canvas = black()
     before = canvas.frame

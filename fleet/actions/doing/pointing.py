@@ -128,7 +128,8 @@ async def _gesture(click: Click, turn: Turn, seen: Frame, target: Rect) -> None:
     for write in rest:
         await turn.sleep(_DRAG_PAUSE)
         turn.send(write, lambda: fence.check_geometry(seen, turn.frame()))
-    await turn.confirm()
+    if not click.expect:  # Its effect confirms it sooner, and its absence is looked into then.
+        await turn.confirm()
 
 
 async def _send_fenced(turn: Turn, inputs: list[Input], seen: Frame, areas: list[Rect]) -> None:

@@ -144,19 +144,27 @@ async def _act_and_verify(action: Action, turn: Turn) -> None:
             raise
     turn.delivered = True
     if watch:
-        await _verify(watch, turn)
+        await _verify(action, watch, turn)
     if turn.repaints and action.is_input:
         await _renew_look(action, turn, turn.repaints.start)
 
 
-async def _verify(watch: Watch, turn: Turn) -> None:
+async def _verify(action: Action, watch: Watch, turn: Turn) -> None:
+    async def confirm_input() -> None:
+        if action.is_input and turn.in_doubt and turn.desktop_channel.link:
+            await turn.confirm()
+
     turn.verified = False
     try:
         await watch.wait()
     except FleetError as error:
+        if error.code is Code.TIMEOUT and not turn.stalled:
+            await confirm_input()
         if error.code is not Code.TIMEOUT or "stage" in error.data or turn.in_doubt:
             raise
         raise FleetError(Code.NOT_VERIFIED, error.message, data=error.data) from None
+    if not turn.verified:
+        await confirm_input()
     turn.in_doubt = False
 
 
