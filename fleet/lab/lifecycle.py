@@ -115,7 +115,8 @@ def _start_hosts(plan: Plan, folder: Path) -> dict[str, dict[str, Any]]:
         desktop.start()
         desktop.show_form()
         desktop.processes.release_ports()
-        hosts[name] = desktop.settings | side_channel
+        # Without `display`, `ui` would find the desktop of whoever started the lab.
+        hosts[name] = desktop.settings | side_channel | {"display": desktop.display}
     if plan.simulated:
         simulator = Simulator(plan.simulated, folder / "simulated")
         simulator.start()

@@ -71,6 +71,8 @@ async def test_a_real_lab_outlives_its_command_and_down_leaves_nothing(home):
     assert (len(running) >= 6, gone) == (True, 0)
     for process in running:
         assert {each.laddr.ip for each in process.net_connections()} <= {"127.0.0.1"}
+    displays = {each.environ()["DISPLAY"] for each in running if each.name() == "Xtigervnc"}
+    assert {hosts[name]["display"] for name in ("vnc-1", "rdp-1")} == displays
     identities = [identify(process.pid) for process in running]
     assert lab_command("down").stdout == "The lab is down.\n"
     assert not any(map(still_running, identities))
