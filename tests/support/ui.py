@@ -1,18 +1,12 @@
 """Driving one host's `ui` through the public API."""
 
-import json
 from contextlib import asynccontextmanager
 
 from fleet import Fleet, Ui
+from tests.support.driving import inventory_of
 
 ONE_ATTEMPT = 0.001
 """A timeout. An attempt that has begun is finished, as tests/ui/conftest.py sees to."""
-
-
-def write_inventory(folder, hosts):
-    path = folder / "inventory.yaml"
-    path.write_text(json.dumps({"hosts": hosts}))
-    return path
 
 
 class Driver:
@@ -50,5 +44,5 @@ class Driver:
 
 @asynccontextmanager
 async def driving(folder, host, window, **options):
-    async with Fleet(write_inventory(folder, {"desk": host}), **options) as fleet:
+    async with Fleet(inventory_of(folder, desk=host), **options) as fleet:
         yield Driver(fleet, await fleet.open("desk"), window)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Hashable
 from contextlib import suppress
@@ -9,8 +10,9 @@ from typing import Literal
 
 from fleet.actions.ui import Ui
 from fleet.errors import Code, FleetError, bad_request
+from fleet.screen.ambient import LONGEST_TICK
 from fleet.ui.backend import Backend, Change
-from fleet.ui.likeness import Likeness, differences, likeness
+from fleet.ui.likeness import Likeness, State, differences, likeness, may_be_a_tick
 from fleet.ui.survey import Survey
 from fleet.ui.tree import TOGGLES, Node
 
@@ -131,16 +133,26 @@ class _AnyChange(Effect):
         self._before: Likeness = second
         # What changes by itself proves nothing.
         self._restless: set[Hashable] = differences(first, second)
+        self._since: dict[tuple[Hashable, State], float] = {}
+        """When each figure that may be ticking was first seen as it is now."""
 
     async def judge(self, survey: Survey) -> Verdict:
         return await self._judge(survey, self.node)
 
     async def _judge(self, survey: Survey, node: Node) -> Verdict:
+        began = time.monotonic()
         now = await likeness(survey, node.window.program)
         if now is None:
             return self._unless(True, "it has not answered since")
         changed = differences(self._before, now) - self._restless
-        return self._unless(not changed, "nothing in its windows changed")
+        figures = {at for at in changed if may_be_a_tick(self._before.get(at), now.get(at))}
+        shown = [(at, now[at]) for at in figures]
+        self._since = {each: self._since.get(each, time.monotonic()) for each in shown}
+        at_rest = any(began - since >= LONGEST_TICK for since in self._since.values())
+        why_not = (
+            "only figures changed, as if ticking" if figures else "nothing in its windows changed"
+        )
+        return self._unless(changed == figures and not at_rest, why_not)
 
 
 _EFFECTS: dict[str, type[Effect]] = {

@@ -1,8 +1,11 @@
 """Making a change once and seeing its effect, on both back ends."""
 
+import itertools
+
 import pytest
 
 from fleet import Code, FleetError, Wait
+from fleet.actions.doing import ui_effects
 from fleet.limb.turn import Turn
 from fleet.results import Status
 from fleet.store.journal import Journal
@@ -53,6 +56,26 @@ async def test_invoke_is_verified_by_a_change_other_than_a_clock(ui, scene):
     assert (await ui.ok("invoke", "Save")).verified
     button.on_invoke = lambda: scene.root.children.remove(window)
     assert (await ui.ok("invoke", "Save")).verified
+
+
+async def test_a_figure_proves_an_invoke_only_if_it_comes_to_rest(ui, scene, monkeypatch):
+    monkeypatch.setattr(ui_effects, "LONGEST_TICK", 0)
+    button, count = Widget("button", "Add"), Widget("label", "0 rows")
+    scene.window("Ledger", button, count)
+    button.on_invoke = lambda: setattr(count, "name", "1 rows")
+    assert (await ui.ok("invoke", "Add")).verified
+
+    original, ticks = Turn.sleep, itertools.count(10)
+
+    async def ticking(*arguments):
+        count.name = f"{next(ticks)} rows"
+        await original(*arguments)
+
+    monkeypatch.setattr(Turn, "sleep", ticking)
+    button.on_invoke = lambda: setattr(count, "name", "2 rows")
+    step = await ui("invoke", "Add", timeout=ONE_ATTEMPT)
+    assert step.error.code is Code.NOT_VERIFIED
+    assert "only figures changed" in step.error.message
 
 
 async def test_an_expected_element_must_be_new_or_changed(ui, scene):

@@ -3,8 +3,7 @@
 from fleet import Code
 from fleet.actions.ui import ProveUi
 from tests.support.accessible import TITLE, only_gtk
-from tests.support.driving import cli
-from tests.support.ui import write_inventory
+from tests.support.driving import cli, inventory_of
 
 
 async def test_scrolling_works_once_it_is_proven(form, ui):
@@ -21,7 +20,7 @@ async def test_scrolling_works_once_it_is_proven(form, ui):
 
 @only_gtk
 def test_the_command_line(form, desk, sshd, tmp_path):
-    at = ["-i", write_inventory(tmp_path, {"desk": desk.ssh_host(sshd)})]
+    at = ["-i", inventory_of(tmp_path, desk=desk.ssh_host(sshd))]
     owner = ["--window", TITLE, "--element", "{label: Owner}", *at]
     assert cli("ui", "desk", "set_value", *owner, "--value", "007").returncode == 0
     tree = cli("ui", "desk", "inspect_window", "--window", "Asset*", *at).stdout

@@ -7,8 +7,9 @@ from pathlib import Path
 from fleet import Code, Fleet, Wait
 from fleet.lab.processes import census
 from tests.support.accessible import TITLE, AccessibleDesktop, printed
+from tests.support.driving import inventory_of
 from tests.support.needs import need
-from tests.support.ui import ONE_ATTEMPT, driving, write_inventory
+from tests.support.ui import ONE_ATTEMPT, driving
 
 PLAYBOOK = Path(__file__).parents[3] / "playbooks/fill-form-by-element.yaml"
 
@@ -62,7 +63,7 @@ async def test_the_playbook_fills_five_desktops_at_once(desktops, sshd, tmp_path
     desks = {f"pc-{n}": AccessibleDesktop(desktops("tigervnc", program=None)) for n in range(5)}
     forms = {name: desk.show("gtk") for name, desk in desks.items()}
     hosts = {name: desk.host(sshd, allow=["look", "ui"]) for name, desk in desks.items()}
-    async with Fleet(write_inventory(tmp_path, hosts)) as fleet:
+    async with Fleet(inventory_of(tmp_path, **hosts)) as fleet:
         run = await fleet.play(PLAYBOOK)
     assert run.summary == {"ok": 5}, run.hosts
     assert all(step.verified for host in run.hosts.values() for step in host.steps)
