@@ -39,7 +39,9 @@ def measure(rig: Rig) -> Iterator[Row]:
     floor = "bare client's click to pixels", latency(samples["bare"])
     for kind in ("plain", "verified"):
         work = f"MCP stdio: quarter-scale picture, then a {kind} click"
-        yield Row(work, latency(samples[kind]), *floor, Target("times", 2))
+        # The verified cycle holds a whole click-to-pixels besides, which the target's does not.
+        target = Target("times", 2) if kind == "plain" else None
+        yield Row(work, latency(samples[kind]), *floor, target)
     yield Row("MCP stdio: quarter-scale picture", latency(samples["plain picture"]))
     yield Row("MCP stdio: full 1080p picture", latency(samples["full picture"]))
 

@@ -64,13 +64,15 @@ class Journal:
         self._durable: bool | None = None
         self._unwritten: list[Row | KeptScreen] = []
         self._gathered: list[Row | KeptScreen] = []
+        self._awaited: list[_Write] = []
+        self._due: asyncio.Handle | None = None
         self._thread.start()
 
     def put(self, *rows: Row | KeptScreen) -> None:
         """Write soon, all or none. They then survive the process, though not a power cut."""
-        if not self._gathered:
+        if self._due is None:
             # Usually an intent comes sooner and takes them along, in place of queueing behind them.
-            asyncio.get_running_loop().call_later(_GATHER_SECONDS, self._hand_over)
+            self._due = asyncio.get_running_loop().call_later(_GATHER_SECONDS, self._hand_over)
         self._gathered += rows
 
     async def commit(self, *rows: Row) -> None:
@@ -92,14 +94,22 @@ class Journal:
         await anyio.to_thread.run_sync(self._thread.join, _CLOSING_SECONDS)
 
     async def _wait(self, write: _Write) -> None:
-        write.done = asyncio.get_running_loop().create_future()
-        self._hand_over(write)
+        loop = asyncio.get_running_loop()
+        write.done = loop.create_future()
+        if not self._awaited:
+            # Waking the writer is costly, so it is done once for all who ask in this round.
+            if self._due:
+                self._due.cancel()
+            self._due = loop.call_soon(self._hand_over)
+        self._awaited.append(write)
         await write.done
 
-    def _hand_over(self, write: _Write | None = None) -> None:
-        gathered, self._gathered = self._gathered, []
-        if write or gathered:
-            self._queue.put([_Write(gathered), *([write] if write else [])])
+    def _hand_over(self) -> None:
+        if self._due:
+            self._due.cancel()
+            # Outcomes last, so that one never has its own intent written over it.
+            self._queue.put([*self._awaited, _Write(self._gathered)])
+        self._due, self._awaited, self._gathered = None, [], []
 
     def _serve(self) -> None:
         closing = False
