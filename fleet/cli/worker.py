@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 _Command = TypeVar("_Command", bound=Callable[..., Any])
 
 API_KEY_VARIABLE = "FLEET_CLUSTER_API_KEY"
+GATE_KEY_VARIABLE = "FLEET_CLUSTER_GATE_KEY"
 
 _CONNECTION = (
     click.option("--cluster", metavar="ADDRESS", help="The Temporal server, as HOST:PORT."),
@@ -119,13 +120,16 @@ def worker(
         raise click.UsageError("Missing option '--cluster'.")
     import asyncio
     import logging
+    import os
     import signal
     from pathlib import Path
 
     from fleet.api import Fleet
     from fleet.cluster.worker import serve_site
+    from fleet.redact import Secret
 
     inventory = options.load(inventories)
+    gate_key = os.environ.get(GATE_KEY_VARIABLE, "").strip()
     # The SDK logs a traceback for each shard that is given up, which the worker reports itself.
     logging.getLogger("temporalio.activity").setLevel(logging.ERROR)
 
@@ -141,6 +145,7 @@ def worker(
                 stopping,
                 secrets=secrets,
                 workdir=Path(workdir).absolute() if workdir else None,
+                gate_key=Secret(gate_key) if gate_key else None,
                 say=lambda line: options.say(line, err=True),
             )
 

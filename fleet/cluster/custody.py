@@ -73,11 +73,13 @@ async def reset_gate(settings: Settings, accounts: Sequence[str]) -> None:
 
 
 @lru_cache(maxsize=4096)
-def _credential(namespace: str, account: str, password: Secret) -> str:
-    """Twelve bits of a slow hash: they tell an account's passwords apart, but identify none."""
-    text, salt = (
-        each.encode(errors="replace") for each in (password.reveal(), f"{namespace} {account}")
-    )
+def credential_of(namespace: str, account: str, password: Secret, key: Secret | None) -> str:
+    """Twelve bits of a slow hash: they tell an account's passwords apart, but identify none.
+
+    With a key that the workers share, they do not even let a guess be tested.
+    """
+    seasoning = f"{namespace} {account} {key.reveal() if key else ''}"
+    text, salt = (each.encode(errors="replace") for each in (password.reveal(), seasoning))
     digest = hashlib.scrypt(text, salt=salt, n=2**15, r=8, p=1, maxmem=2**26)
     return f"{account} {digest.hex()[:3]}"
 
@@ -85,10 +87,13 @@ def _credential(namespace: str, account: str, password: Secret) -> str:
 class Custody:
     """Also the shard's `Gate`. Its pleas go in order, many to a call, while `serve` runs."""
 
-    def __init__(self, client: Client, order: Order, warrant: Callable[[], None]) -> None:
+    def __init__(
+        self, client: Client, order: Order, warrant: Callable[[], None], gate_key: Secret | None
+    ) -> None:
         self._client = client
         self._order = order
         self._warrant = warrant
+        self._gate_key = gate_key
         self._pleas: list[tuple[Plea, asyncio.Future[Ruling]]] = []
         self._added = asyncio.Event()
         self._hashing = asyncio.Lock()
@@ -134,7 +139,7 @@ class Custody:
     async def sign_in(self, account: str, password: Secret) -> AsyncIterator[Attempt]:
         async with self._hashing:
             credential = await anyio.to_thread.run_sync(
-                _credential, self._client.namespace, account, password
+                credential_of, self._client.namespace, account, password, self._gate_key
             )
         ticket = f"{self._order.shard} {self._ticket()}"
         plea = partial(Plea, shard=self._order.shard, ticket=ticket, keys={credential: ticket})

@@ -30,6 +30,8 @@ _ASKING = timedelta(seconds=5)
 
 class Follower:
     def __init__(self, client: Client, run: Run, start: Start, first_execution: str) -> None:
+        self.touched = set(start.job.earlier if start.job else ())
+        """The hosts to which something is known to have been sent."""
         self._client = client
         self._run = run
         self._state = start.state
@@ -145,6 +147,8 @@ class Follower:
             records.replay(self._run, record)
             if kind == "ended":
                 self._started.discard(host)
+            elif kind == "step" and record[4]:
+                self.touched.add(host)
             elif kind == "item" and record[3]:
                 self._claims.pop(host, None)
             elif kind == "item" and host is None:

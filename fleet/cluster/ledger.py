@@ -42,6 +42,8 @@ class Ledger:
         self._place = {host: at for at, host in enumerate(state.hosts)}
         self._items = Items(state.items)
         self._rollout = Rollout(state.hosts, state.batches, state.max_failures)
+        # Statuses cannot tell this: a host may have failed after its first item opened the next.
+        self._rollout.current = state.batch
         self._unfinished = state.statuses.count(None)
         self._due: dict[str, deque[str]] = {}
         self._sizes: dict[str, int] = {}
@@ -68,7 +70,8 @@ class Ledger:
             for host in shard.parked:
                 if not self._rollout.is_held(host):
                     shard.parked[host] = ()
-        return replace(self.state, items=list(iter(self._items.claim, None)))
+        items = list(iter(self._items.claim, None))
+        return replace(self.state, items=items, batch=self._rollout.current)
 
     def halt(self, reason: str) -> None:
         self.state.halted = self.state.halted or reason

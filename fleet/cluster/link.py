@@ -120,6 +120,7 @@ class Link:
         if self._outbox:
             self._urgent.set()
         self._reports += 1
+        notes = self._without_stranded_claims(notes)
         report = Report(
             self._shard, identity(), self._reports, notes, f"[{','.join(records)}]", self.wants_more
         )
@@ -133,6 +134,13 @@ class Link:
         self._replied.set()
         self._replied = asyncio.Event()
         return True
+
+    def _without_stranded_claims(self, notes: list[Note]) -> list[Note]:
+        """A host that was stopped while it asked for an item leaves that item to the others."""
+        ended = [note.subject for note in notes if note.kind == "end"]
+        unused = [key for host in ended if (key := self._claims.pop(host, None)) is not None]
+        kept = [note for note in notes if note.kind != "claim" or note.subject not in ended]
+        return [*(Note("give_back", key) for key in unused), *kept]
 
     async def _deliver(self, report: Report) -> Reply | None:
         # The report's number makes it safe to repeat, so each try is an update of its own.

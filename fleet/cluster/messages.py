@@ -47,6 +47,8 @@ class Progress:
     steps: dict[str, RecordedStep]
     item: str | None
     unfenced: Problem | None
+    basis: str | None
+    """See `HostRow.basis`. Only a worker can check it, as the vars are its own."""
 
 
 @dataclass(slots=True)
@@ -112,6 +114,8 @@ class RunState:
     worker_timeout: float
     deadline: float | None
     began: float | None = None
+    batch: int = 0
+    """The latest that has been opened."""
     shards: dict[str, Shard] = field(default_factory=dict)
     issued: int = 0
     fruitless: dict[str, int] = field(default_factory=dict)

@@ -14,7 +14,7 @@ from fleet.cluster.messages import Job, Note, Order
 from fleet.errors import HINTS, Code
 from fleet.inventory.host import Host
 from fleet.limb.caller import Caller
-from fleet.redact import scrub_cut, scrub_data
+from fleet.redact import scrub, scrub_cut, scrub_data
 from fleet.results import HostResult, ItemResult, Problem, Status, StepResult
 from fleet.scheduler.engine import Engine
 from fleet.scheduler.run import Run
@@ -47,6 +47,7 @@ class ShardRun(Run):
             run_id=order.shard,
         )
         self._link = link
+        self._is_check = job.check
         self._begun: set[str] = set()
         # Of the run's items, this journal is to hold only those that its hosts take.
         self.expect_items(job.items)
@@ -54,11 +55,14 @@ class ShardRun(Run):
 
     def relay(self, event: events.Event) -> None:
         if isinstance(event, events.StepStarted) and event.run == self.id:
-            self._post("doing", event.host, event.name[:_TEXT_CHARACTERS], event.action)
+            self._post("doing", event.host, _cut(event.name), event.action)
 
     def host_started(self, host: Host) -> None:
         self._begun.add(host.name)
         super().host_started(host)
+
+    def based_on(self, host: str, basis: str | None) -> None:
+        self._post("basis", host, basis)
 
     def step_ended(
         self, host: str, step: str, performed: Performed, look: KeptScreen | None = None
@@ -81,22 +85,26 @@ class ShardRun(Run):
         self, key: str, host: str | None, result: ItemResult | None, *, entered: bool = False
     ) -> None:
         super().item_moved(key, host, result, entered=entered)
-        shown = result and {"status": result.status, "host": host, "error": _problem(result.error)}
-        self._post("item", host, key, shown, entered)
+        self._post("item", host, key, result and _item(result), entered)
 
     def item_cut_short(self, key: str, host: str) -> None:
         super().item_cut_short(key, host)
-        self._post("item cut short", host, key)
+        self._post("item cut short", host, key, _item(self.items[key]))
 
     def host_ended(self, host: str, status: Status, error: Problem | None) -> HostResult:
-        if error and error.code is Code.STOPPED:
-            error = error.model_copy(update={"hint": HINTS[Code.STOPPED]})
         if host in self._begun:
             record = _as_json(["ended", host, status, _problem(error)])
             self._link.post(Note("end", host, status=status), record)
         else:
             self._link.post(Note("untouched", host))  # Its fate is for the workflow to decide.
         return super().host_ended(host, status, error)
+
+    def _cut_short(self, host: str) -> tuple[Status, Problem | None]:
+        status, error = super()._cut_short(host)
+        if error and error.code is Code.STOPPED and not self._is_check:
+            # A shard cannot be resumed, but the run that it is part of can.
+            error = error.model_copy(update={"hint": HINTS[Code.STOPPED]})
+        return status, error
 
     def _post(self, *record: object) -> None:
         self._link.post(record=_as_json(record))
@@ -116,8 +124,10 @@ def replay(run: Run, record: list[Any]) -> None:
             run.measured(host, name, seconds, replayed=replayed)
         case ["item", host, key, shown, entered]:
             run.item_moved(key, host, shown and ItemResult.model_validate(shown), entered=entered)
-        case ["item cut short", host, key]:
-            run.item_cut_short(key, host)
+        case ["item cut short", _, key, shown]:
+            run.items[key] = ItemResult.model_validate(shown)  # The journal keeps it as claimed.
+        case ["basis", host, basis]:
+            run.bases[host] = basis
         case ["ended", host, status, error]:
             run.host_ended(host, Status(status), error and Problem.model_validate(error))
 
@@ -127,13 +137,17 @@ def _as_json(value: object) -> str:
 
 
 def _cut(text: str) -> str:
-    return text if len(text) <= _TEXT_CHARACTERS else scrub_cut(text[:_TEXT_CHARACTERS])
+    return scrub(text) if len(text) <= _TEXT_CHARACTERS else scrub_cut(text[:_TEXT_CHARACTERS])
 
 
 def _problem(error: Problem | None) -> dict[str, str] | None:
     if error is None:
         return None
     return {"code": error.code, "message": _cut(error.message), "hint": _cut(error.hint)}
+
+
+def _item(result: ItemResult) -> dict[str, Any]:
+    return {"status": result.status, "host": result.host, "error": _problem(result.error)}
 
 
 def _bounded(data: dict[str, Any]) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from pathlib import Path
 from fleet.actions.keyboard import HOST_PASSWORD
 from fleet.cluster.bundle import settings_named
 from fleet.cluster.messages import Bundle
-from fleet.documents.text import decode_text, error_at
+from fleet.documents.text import error_at
 from fleet.errors import Code, FleetError, bad_request
 from fleet.inventory.host import Host, SecretRef
 from fleet.inventory.references import check_secret_setting, to_ref
@@ -73,12 +73,17 @@ def refuse_leaks(bundle: Bundle, variables: str, known: Iterable[Secret]) -> Non
     """Blocking. A short secret, or a plain word, cannot be told from ordinary text."""
     values = (each.reveal() for each in known)
     telling = [value for value in values if len(value) >= _TELLING_LENGTH and not value.isalpha()]
-    texts = {"a value of -e": variables}
-    for name, content in bundle.files.items():
-        with suppress(FleetError):
-            texts[name] = decode_text(base64.b64decode(content), name)
-    for name, text in texts.items():
-        if any(value in text or json.dumps(value)[1:-1] in text for value in telling):
+    # As bytes, since a file need not be text to hold one.
+    spellings = {
+        spelt.encode(encoding, errors="replace")
+        for value in telling
+        for spelt in (value, json.dumps(value)[1:-1])
+        for encoding in ("utf-8", "utf-16-le", "utf-16-be", "cp1252")
+    }
+    contents = {"a value of -e": variables.encode()}
+    contents |= {name: base64.b64decode(content) for name, content in bundle.files.items()}
+    for name, content in contents.items():
+        if any(spelling in content for spelling in spellings):
             message = f"{name} holds a secret, which would be stored in the cluster's history."
             raise bad_request(message, _BY_REFERENCE)
 

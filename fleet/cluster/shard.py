@@ -21,12 +21,13 @@ from fleet.cluster.messages import Job, Order
 from fleet.cluster.records import ShardRun
 from fleet.cluster.secrets import WorkersSecrets
 from fleet.cluster.warrant import Warrant
-from fleet.errors import FleetError, bad_request
+from fleet.errors import Code, FleetError, bad_request
 from fleet.inventory.host import Endpoint, Host, SecretRef
 from fleet.limb.caller import Caller
 from fleet.playbook.host import Earlier, play_host
 from fleet.playbook.plan import Plan
 from fleet.playbook.play import check_host
+from fleet.redact import Secret
 from fleet.scheduler.fanout import Outcome, Slot, fan_out
 from fleet.telemetry import joined
 
@@ -43,6 +44,7 @@ class Site:
     hosts: dict[str, Host]
     secrets: Sequence[SecretRef]
     workdir: Path | None
+    gate_key: Secret | None
 
 
 class ShardPlay:
@@ -53,7 +55,7 @@ class ShardPlay:
         self._plan: Plan | FleetError = bad_request("the playbook has not been read")
         hosts = [site.hosts.get(name) or _stranger(name) for name in order.hosts]
         self._secrets = WorkersSecrets(hosts, site.secrets)
-        self._custody = Custody(site.client, order, warrant.check)
+        self._custody = Custody(site.client, order, warrant.check, site.gate_key)
         self._link = Link(site.client, order, self._custody)
         caller = Caller(job.caller, "cluster", secrets=self._secrets, warrant=warrant.check)
         self.run = ShardRun(site.fleet.engine, caller, hosts, order, job, self._link)
@@ -95,7 +97,7 @@ class ShardPlay:
                 bundle.unpack, self._job, folder, workdir, forbidden
             )
             await self._secrets.prepare(plan.playbook)
-            self._plan = plan
+            self._plan, self.run.bases = plan, plan.bases(self.run.hosts, self._order.run)
         except FleetError as error:
             self._plan = error
 
@@ -126,7 +128,15 @@ class ShardPlay:
             return await play_host(plan, run, self._link, host, shared, earlier)
 
     def _earlier(self, host: str) -> Earlier:
-        if (progress := self._job.earlier.get(host)) is None:
+        progress, basis = self._job.earlier.get(host), self.run.bases[host]
+        if progress and progress.steps and progress.basis not in (None, basis):
+            raise FleetError(
+                Code.STOPPED,
+                "its vars have changed since the run began, so its steps are not the same",
+                "Put them back in the workers' inventory, or start over with --failed.",
+            )
+        self.run.based_on(host, basis)
+        if progress is None:
             return Earlier()
         for step in progress.steps.values():
             self.run.step_replayed(host, step.result)

@@ -41,7 +41,9 @@ from fleet.telemetry import joined
 
 # Temporal's limit is 2 MB.
 _MOST_BYTES = 1_900_000
-_UNTOUCHED = (Status.SKIPPED, Status.UNREACHABLE)
+# The digest of a run that another journal submitted. Two that could each take it up would each
+# send what is left, so this one stays `ON_CLUSTER`, and can only be followed.
+_ANOTHERS = f"{ON_CLUSTER}another's"
 
 
 async def play_on_cluster(
@@ -69,11 +71,14 @@ async def play_on_cluster(
     seconds = None if deadline is None else parse_duration(deadline)
     plan.refuse_if_hopeless(hosts)
     job = await _job(fleet, os.fspath(playbook), plan, hosts, pattern, check)
-    await fleet.engine.journal.flush()
+    await fleet.engine.journal.ready()
     client = await connect(settings)
     try:
         if resume and (result := await _collect(fleet, client, plan, resume)):
             return result
+        if failed and (copy := await _recorded(fleet, failed)) and copy.row.digest == _ANOTHERS:
+            message = f"run {copy.row.id} was submitted elsewhere, and can be taken up only there."
+            raise bad_request(message, "Or name the hosts to start over with --limit.")
         async with AsyncExitStack() as stack:
             recorded = None
             if earlier := resume or failed:
@@ -129,17 +134,18 @@ def _run_for(
     """The run, and its unclaimed items. Adds to the job what its hosts are to go on from."""
     engine, caller, by_name = fleet.engine, fleet.caller, {host.name: host for host in hosts}
     keys = list(plan.items or ())
+    if recorded:
+        job.pattern = recorded.row.pattern
     if job.check:
         return Run(engine, caller, hosts, kind="check", name=job.name, pattern=job.pattern), []
     if recorded and resuming:
         run = _same_run(fleet, same_hosts(recorded, plan, by_name), job, recorded.row.id, recorded)
-        run.bases = plan.bases(run.hosts, run.id)
         # Screens stay where they were seen, so a host's next blind input is refused.
         earlier, keys = restore(run, recorded, {})
         for name, each in earlier.items():
             if each.steps or each.item:
                 unfenced = Problem.of(each.look) if isinstance(each.look, FleetError) else None
-                job.earlier[name] = Progress(dict(each.steps), each.item, unfenced)
+                job.earlier[name] = Progress(dict(each.steps), each.item, unfenced, run.bases[name])
     else:
         if recorded:
             names, keys = left_by_failures(recorded, plan)
@@ -161,19 +167,27 @@ def _same_run(
     )  # fmt: skip
     if recorded:
         row = recorded.row
+        run.bases = {name: host.row.basis for name, host in recorded.hosts.items()}
         digest = (row.digest or "").removeprefix(ON_CLUSTER)
         run.row = run.row._replace(started=row.started, digest=digest, retry_of=row.retry_of)
     return run
 
 
+async def _recorded(fleet: Fleet, wanted: str) -> RecordedRun | None:
+    await fleet.engine.journal.flush()
+    with suppress(FleetError):
+        return await anyio.to_thread.run_sync(fleet.engine.history.run, wanted, "play")
+    return None
+
+
 async def _collect(fleet: Fleet, client: Client, plan: Plan, wanted: str) -> RunResult | None:
     """Follow a run whose outcome this journal lacks. None if it is not such a run."""
-    recorded = None
-    with suppress(FleetError):
-        recorded = await anyio.to_thread.run_sync(fleet.engine.history.run, wanted, "play")
+    recorded = await _recorded(fleet, wanted)
     if recorded and (recorded.running or not (recorded.row.digest or "").startswith(ON_CLUSTER)):
         return None
     run_id = recorded.row.id if recorded else wanted
+    if recorded and recorded.row.digest == _ANOTHERS:
+        recorded = None
     try:
         found = await client.get_workflow_handle(run_id).describe(rpc_timeout=PATIENCE)
         first = found.raw_info.first_run_id
@@ -189,8 +203,9 @@ async def _collect(fleet: Fleet, client: Client, plan: Plan, wanted: str) -> Run
     if missing := [name for name in state.hosts if name not in known]:
         raise bad_request(f"run {run_id} has hosts that the inventory lacks, such as {missing[0]}.")
     run = _same_run(fleet, [known[name] for name in state.hosts], job, run_id, recorded)
-    run.expect_items(job.items)
-    run.bases = {name: host.row.basis for name, host in recorded.hosts.items()} if recorded else {}
+    # Of a run that was resumed, the cluster does not know how the earlier items ended.
+    left = {*state.items, *(progress.item for progress in job.earlier.values())}
+    run.expect_items([key for key in job.items if recorded or key in left])
     before = recorded.result if recorded else RunResult(run=run_id, trace_id="", hosts={})
     run.resumed, unclaimed = recorded is not None, set(state.items)
     run.items.update({key: item for key, item in before.items.items() if key not in unclaimed})
@@ -202,10 +217,13 @@ async def _collect(fleet: Fleet, client: Client, plan: Plan, wanted: str) -> Run
     for name, progress in job.earlier.items():
         for step in progress.steps.values():
             run.step_replayed(name, step.result)
+    notices = []
     if recorded is None:
-        run.row = run.row._replace(digest=plan.digest(run_id))
+        run.row = run.row._replace(digest=_ANOTHERS)
+        if run.ended or len(run.items) < len(job.items):
+            notices.append("this run was resumed: only its submitter has what ended before that")
     with joined(job.traceparent):
-        return await _see_through(client, run, start, first)
+        return await _see_through(client, run, start, first, notices)
 
 
 async def _see_through(
@@ -213,7 +231,8 @@ async def _see_through(
 ) -> RunResult:
     """Start the workflow, unless its `first` execution is given, and follow it to its end."""
     engine, digest, settled = run.engine, run.row.digest, False
-    run.row, run.relayed = run.row._replace(digest=f"{ON_CLUSTER}{digest or ''}"), True
+    unsettled = ON_CLUSTER + (digest or "").removeprefix(ON_CLUSTER)
+    run.row, run.relayed = run.row._replace(digest=unsettled), True
     # Should this process die, these intents make the journal say `unknown`, and not `skipped`.
     handed = [
         AuditRow(
@@ -243,7 +262,8 @@ async def _see_through(
         result = run.end()
     for row in handed if settled else ():
         status = result.hosts[row.host].status
-        engine.journal.put(row._replace(status=status.value, sent=status not in _UNTOUCHED))
+        sent = status is Status.UNKNOWN or row.host in follower.touched
+        engine.journal.put(row._replace(status=status.value, sent=sent))
     try:
         await engine.journal.flush()
     except FleetError as error:

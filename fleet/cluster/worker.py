@@ -23,6 +23,7 @@ from fleet.cluster.shard import ShardPlay, Site
 from fleet.cluster.warrant import Warrant
 from fleet.cluster.workflows import RunWorkflow, ShardWorkflow, WardenWorkflow
 from fleet.errors import bad_request, did_you_mean
+from fleet.redact import Secret
 
 # A barrier needs all of a batch's shards out at once, so it is the run that limits the work.
 _MOST_SHARDS = 2_000
@@ -39,6 +40,7 @@ async def serve_site(
     *,
     secrets: Sequence[str] = (),
     workdir: Path | None = None,
+    gate_key: Secret | None = None,
     say: Callable[[str], None] = lambda line: None,
 ) -> None:
     """Until `stopping` is set. Hosts under way then stop as on Ctrl-C; the rest are handed on."""
@@ -52,7 +54,7 @@ async def serve_site(
     await fleet.engine.journal.ready()
     await learn(fleet.caller.secrets, references_of(everyone.values()))
     client = await connect(settings)
-    shards = _Shards(Site(name, fleet, client, hosts, offered, workdir), say)
+    shards = _Shards(Site(name, fleet, client, hosts, offered, workdir, gate_key), say)
     # Few polls: each that a frozen worker leaves open swallows one task until it times out.
     workers = (
         Worker(

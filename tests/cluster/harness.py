@@ -24,11 +24,13 @@ class Server:
         self.port = self.processes.reserve_port()
         self._unused = iter(NAMESPACES)
 
-    def start(self):
+    def start(self, *options):
         argv = ["temporal", "server", "start-dev", "--headless", "--ip", "127.0.0.1"]
         argv += ["--port", str(self.port), *(f"--namespace={each}" for each in NAMESPACES)]
-        program = self.processes.start("temporal", argv)
+        (self.processes.folder / "temporal.log").unlink(missing_ok=True)
+        program = self.processes.start("temporal", [*argv, *options])
         program.wait_until(lambda: "Server:" in program.log.read_text())
+        return program
 
     def close(self):
         self.processes.close()

@@ -2,15 +2,17 @@
 
 import asyncio
 import string
+from contextlib import closing
 
 import asyncssh
 import pytest
 
 from fleet import FleetError, events
 from fleet.cluster.client import connect
-from fleet.cluster.custody import reset_gate
+from fleet.cluster.custody import credential_of, reset_gate
+from fleet.redact import Secret
 from fleet.store.history import History
-from tests.cluster.harness import Wire
+from tests.cluster.harness import Server, Wire
 from tests.support.waiting import eventually
 
 WAITS = {"worker_timeout": 6}
@@ -134,6 +136,51 @@ async def test_a_worker_that_is_shut_down_hands_on_what_it_has_not_started(clust
     await eventually(lambda: leaving.poll() == 0)
 
 
+async def test_a_run_goes_on_through_a_restart_of_the_server(simulated, tmp_path):
+    lab, folder = simulated(2), tmp_path / "server"
+    folder.mkdir()
+    durable = ("--db-filename", folder / "temporal.db")
+    with closing(Server(folder)) as server, closing(server.cluster(tmp_path)) as cluster:
+        running = server.start(*durable)
+        cluster.add_hosts("east", lab.hosts)
+        cluster.start_workers({"a": "east"})
+        first, second = lab.hosts
+        ready = f"wait: {{text: Ready}}, timeout: 2m, when: host.name == '{first}'"
+        steps = f"[{{type: x}}, {{{ready}}}, barrier, {{type: y}}]"
+        playbook = cluster.playbook(f"hosts: all\nsteps: {steps}")
+        waits = {"worker_timeout": 120}
+        run = asyncio.create_task(cluster.play(playbook, concurrency=1, waits=waits))
+        await eventually(lambda: lab.text(first), 60)
+        running.kill()
+        lab.tell(first, "status", "Ready")
+        await asyncio.to_thread(server.start, *durable)
+        result = await run
+
+    assert result.ok and lab.text(None) == {first: "xy", second: "xy"}
+
+
+async def test_a_resume_notices_that_the_workers_vars_have_changed(cluster, simulated):
+    lab, heard = simulated(1), []
+    [(name, settings)] = lab.hosts.items()
+    steps = "[{type: '{{ each }}', loop: '{{ host.vars.tags | default([]) }}'}, {wait: 5m}]"
+    playbook = cluster.playbook(f"hosts: all\nsteps: {steps}")
+    cluster.add_hosts("east", {name: {**settings, "vars": {"tags": ["x"]}}})
+    cluster.start_workers({"a": "east"})
+    run = asyncio.create_task(cluster.play(playbook, on_event=heard.append))
+    await eventually(lambda: any(isinstance(each, events.StepEnded) for each in heard), 60)
+    client = await connect(cluster.settings())
+    await client.get_workflow_handle(heard[0].run).cancel()
+    await run
+    cluster.workers["a"].child.terminate()
+    await eventually(lambda: cluster.workers["a"].child.poll() == 0, 60)
+
+    cluster.add_hosts("east", {name: {**settings, "vars": {"tags": ["w", "x"]}}})
+    cluster.start_workers({"b": "east"})
+    resumed = await cluster.play(playbook, resume="last", deadline=60)
+    assert "its vars have changed" in resumed.hosts[name].error.message
+    assert lab.text(name) == "x"
+
+
 async def test_with_no_worker_at_all_the_run_ends_and_never_starts_later(cluster):
     cluster.add_hosts("east", {"desk": {}})
     playbook = cluster.playbook("hosts: all\nsteps: [{type: x}]")
@@ -146,7 +193,7 @@ async def test_with_no_worker_at_all_the_run_ends_and_never_starts_later(cluster
 
 
 async def test_the_credential_gate_holds_across_workers_and_runs(cluster):
-    tried, password = [], "not-the-right-1"
+    tried, password, gate_key = [], "not-the-right-1", "what-the-workers-share"
 
     class Directory(asyncssh.SSHServer):
         def password_auth_supported(self):
@@ -166,7 +213,8 @@ async def test_the_credential_gate_holds_across_workers_and_runs(cluster):
         host = {"url": f"ssh://ann@127.0.0.1:{server.get_port()}", "password": {"env": "PW"}}
         for site in ("east", "west"):
             cluster.add_hosts(site, {f"{site}-{number}": host for number in range(4)})
-        cluster.start_workers({"a": "east", "b": "east", "c": "west"}, env={"PW": password})
+        env = {"PW": password, "FLEET_CLUSTER_GATE_KEY": gate_key}
+        cluster.start_workers({"a": "east", "b": "east", "c": "west"}, env=env)
         playbook = cluster.playbook("hosts: all\nsteps: [{run: 'true'}]")
 
         async def codes():
@@ -181,6 +229,11 @@ async def test_the_credential_gate_holds_across_workers_and_runs(cluster):
         assert await codes() == ["ok"] * 8
     history = await cluster.history()
     assert b'"refused"' in history and password.encode() not in history
+    keyed, guessable = (
+        credential_of(cluster.namespace, "ann", Secret(password), key).encode()
+        for key in (Secret(gate_key), None)
+    )
+    assert keyed in history and guessable not in history and gate_key.encode() not in history
 
 
 async def test_a_namespace_that_is_not_there_is_named(cluster):

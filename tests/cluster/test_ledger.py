@@ -130,3 +130,13 @@ def test_workers_that_keep_failing_end_the_sites_hosts():
         ledger.close(Closing(*shards, "lost"))
     [verdict] = ledger.verdicts
     assert verdict.status is Status.UNREACHABLE and "keep failing" in verdict.error.message
+
+
+def test_a_new_history_does_not_judge_a_batch_again():
+    ledger = ledger_of(2, batches=[1], items="abc")
+    [shard] = ledger.hand_out()
+    report(ledger, shard)
+    report(ledger, shard, Note("claim", "h0"))
+    report(ledger, shard, Note("claim", "h0"))
+    report(ledger, shard, Note("end", "h0", status=Status.FAILED))
+    assert [each.waiting for each in renewed(ledger).hand_out().values()] == [["h1"]]

@@ -14,7 +14,7 @@ from fleet.cluster.messages import SHARD_GONE, Note, Order, Reply
 NOT_FOUND = RPCError("dropped", RPCStatusCode.NOT_FOUND, b"")
 
 
-def link_to(answers, status=WorkflowExecutionStatus.RUNNING):
+def link_to(answers, status=WorkflowExecutionStatus.RUNNING, first="end"):
     sent = []
 
     async def execute_update(update, report, **options):
@@ -29,17 +29,21 @@ def link_to(answers, status=WorkflowExecutionStatus.RUNNING):
     handle = SimpleNamespace(execute_update=execute_update, describe=describe)
     client = SimpleNamespace(get_workflow_handle=lambda run: handle)
     link = Link(client, Order("run", "first", "run.1", "east", ["desk"], 60, 30), None)
-    link.post(Note("end", "desk"))
+    link.post(Note(first, "desk"))
     return link, sent
+
+
+async def flush(link):
+    async with anyio.create_task_group() as tasks:
+        tasks.start_soon(link.serve, print)
+        await link.flush()
+        tasks.cancel_scope.cancel()
 
 
 async def test_a_report_that_an_overloaded_cluster_turns_down_is_sent_again():
     overloaded = WorkflowUpdateFailedError(ApplicationError("not processed by worker"))
     link, sent = link_to([overloaded, NOT_FOUND, Reply()])
-    async with anyio.create_task_group() as tasks:
-        tasks.start_soon(link.serve, print)
-        await link.flush()
-        tasks.cancel_scope.cancel()
+    await flush(link)
     assert [(each.number, len(each.notes)) for each in sent] == [(1, 1)] * 3
 
 
@@ -50,3 +54,18 @@ async def test_a_shard_that_is_turned_away_does_not_vouch_for_its_hosts(answer):
     link, _ = link_to([answer], WorkflowExecutionStatus.TERMINATED)
     await link.serve(print)
     assert not link.all_answered
+
+
+async def test_an_item_granted_to_a_host_that_was_stopped_meanwhile_is_given_back():
+    link, sent = link_to([Reply(claims={"desk": "row"}), Reply()], first="claim")
+    await flush(link)
+    link.post(Note("end", "desk"))
+    await flush(link)
+    assert sent[1].notes == [Note("give_back", "row"), Note("end", "desk")]
+
+
+async def test_a_host_that_was_stopped_before_it_could_ask_is_granted_no_item():
+    link, sent = link_to([Reply()], first="claim")
+    link.post(Note("end", "desk"))
+    await flush(link)
+    assert sent[0].notes == [Note("end", "desk")]

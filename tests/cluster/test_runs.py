@@ -16,6 +16,7 @@ from fleet import Fleet, FleetError, events
 from fleet.cli.options import variables
 from fleet.cluster.client import connect
 from fleet.cluster.records import FIELD_CHARACTERS
+from fleet.scheduler.fanout import START_OVER
 from fleet.store.history import History
 from fleet.store.home import state_folder
 from tests.support.waiting import eventually
@@ -163,6 +164,15 @@ steps: [{assert: host.name != bad}, {type: x, settle: 0}]
     assert pool.texts() == ["x"] * 6
 
 
+async def test_a_spent_budget_keeps_hosts_from_passing_a_barrier(pool):
+    text = """
+rollout: {max_failures: 0}
+steps: [{assert: host.name != 'west-2'}, barrier, {type: x}]
+"""
+    error = (await pool.play(text, "west-*")).hosts["west-1"].error
+    assert (error.code, error.hint, pool.text("west-1")) == ("STOPPED", START_OVER, "")
+
+
 async def test_two_runs_take_turns_at_a_host(pool, tmp_path):
     def run(letter):
         text = f"steps: [{{type: {letter}, settle: 0}}, {{wait: 0.5}}, {{type: {letter}}}]"
@@ -277,12 +287,18 @@ steps:
             "this secret's own value",
         ),
         ("type: {secret: {env: MINE}}", {"copy": "known-secret-7"}, "a value of -e holds a secret"),
+        (
+            "files: {action: put, from: blob, to: x}}, {type: {secret: {env: MINE}}",
+            {},
+            "blob holds",
+        ),
         ("files: {action: put, from: noise, to: x}", {}, "MB when compressed"),
     ],
 )
 async def test_what_cannot_travel_is_refused_at_once(pool, monkeypatch, step, values, said):
     monkeypatch.setenv("MINE", "known-secret-7")
     (pool.cluster.folder / "noise").write_bytes(os.urandom(2_000_000))
+    (pool.cluster.folder / "blob").write_bytes(b"\xff\0\x81" + "known-secret-7".encode("utf-16"))
     with pytest.raises(FleetError, match=said):
         await pool.play(f"steps: [{{{step}}}]", vars=values)
     assert History(state_folder()).runs() == []
@@ -301,6 +317,7 @@ async def test_check_sends_nothing(pool):
     result = await pool.play("steps: [{type: x}]", "west-1,locked", check=True)
     assert codes(result) == {"west-1": None, "locked": "POLICY_DENIED"}
     assert pool.lab.events(pool.sims["west-1"]) == []
+    assert [bool(row.sent) for row in History(state_folder()).audit()] == [False] * 2
 
 
 async def test_a_deadline_stops_the_run(pool):
@@ -310,12 +327,14 @@ async def test_a_deadline_stops_the_run(pool):
 
 async def test_cancelling_the_workflow_stops_the_run(pool):
     heard = []
-    text = "steps: [{type: x}, {wait: 5m}]"
+    text = "items: [one]\nsteps: [{type: x}, {wait: 5m}]"
     run = asyncio.create_task(pool.play(text, "west-1", on_event=heard.append))
     await eventually(lambda: any(isinstance(each, events.StepEnded) for each in heard), 60)
     client = await connect(pool.cluster.settings())
     await client.get_workflow_handle(heard[0].run).cancel()
-    assert (await run).hosts["west-1"].error.message == "the run's workflow was cancelled"
+    result = await run
+    assert result.hosts["west-1"].error.message == "the run's workflow was cancelled"
+    assert result.items["one"].error == result.hosts["west-1"].error
 
 
 async def test_ctrl_c_stops_the_run_and_resume_goes_on(pool):
@@ -371,6 +390,33 @@ steps:
     assert json.JSONDecoder().raw_decode(printed[printed.index("{\n") :])[0] == elsewhere.to_json()
     assert len(elsewhere.hosts["server"].steps) == 3 and "echo after" in report.read_text()
     assert log.read_text() == "before\nafter\n"
+
+
+async def test_only_the_submitter_takes_a_run_up(pool, tmp_path):
+    heard, other = [], tmp_path / "other"
+    text = """
+items: [a, b]
+steps: [{wait: {text: Ready}, timeout: 5m, when: item == 'b'}, {type: '{{ item }}'}]
+"""
+    run = asyncio.create_task(pool.play(text, "west-1", on_event=heard.append))
+
+    def begun():
+        return [each.action for each in heard if isinstance(each, events.StepStarted)]
+
+    await eventually(lambda: begun()[-2:] == ["type", "wait"], 60)
+    client = await connect(pool.cluster.settings())
+    await client.get_workflow_handle(heard[0].run).cancel()
+    stopped = await run
+    pool.lab.tell(pool.sims["west-1"], "status", "Ready")
+
+    for _ in range(2):
+        copy = await pool.play(text, "west-1", resume=stopped.run, home=other)
+        assert copy.items == stopped.items and pool.text("west-1") == "a"
+    with pytest.raises(FleetError, match="submitted elsewhere"):
+        await pool.play(text, "west-1", failed="last", home=other)
+    assert (await pool.play(text, "west-1", resume="last")).ok
+    copy = await pool.play(text, "west-1", resume="last", home=other)
+    assert copy.ok and list(copy.items) == ["b"] and pool.text("west-1") == "ab"
 
 
 async def test_a_run_goes_on_through_a_new_history(pool):
