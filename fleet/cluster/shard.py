@@ -12,6 +12,7 @@ import anyio
 from temporalio.client import Client
 from temporalio.service import RPCError
 
+from fleet.actions.paths import safe_name
 from fleet.api import Fleet
 from fleet.cluster import bundle
 from fleet.cluster.client import identity
@@ -49,6 +50,9 @@ class Site:
 
 class ShardPlay:
     def __init__(self, site: Site, order: Order, job: Job, warrant: Warrant) -> None:
+        # Whoever starts a workflow chooses its id, and folders are named after these.
+        if any(safe_name(name) != name for name in (order.run, order.shard)):
+            raise bad_request(f"{order.run!r} is not the id of a run")
         self._site = site
         self._order = order
         self._job = job

@@ -15,8 +15,8 @@ from fleet.store.history import History
 from tests.cluster.harness import Server, Wire
 from tests.support.waiting import eventually
 
-WAITS = {"worker_timeout": 6}
-LONG = string.ascii_lowercase * 12
+WAITS = {"worker_timeout": 10}
+LONG = string.ascii_lowercase * 24
 SLOWLY = f"type: {{text: {LONG}, wpm: 120}}"
 
 

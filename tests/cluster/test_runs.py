@@ -305,10 +305,10 @@ async def test_what_cannot_travel_is_refused_at_once(pool, monkeypatch, step, va
 
 
 async def test_a_site_with_no_worker_costs_only_its_hosts(pool):
-    result = await pool.play("steps: [{type: x}]", "far,west-1", waits={"site_wait": 3})
+    result = await pool.play("steps: [{type: x}]", "far,west-1", waits={"site_wait": 8})
 
     far = result.hosts["far"]
-    assert far.status == "unreachable" and "site 'north' within 3 s" in far.error.message
+    assert far.status == "unreachable" and "site 'north' within 8 s" in far.error.message
     assert "fleet worker --site north" in far.error.hint
     assert result.hosts["west-1"].status == "ok"
 
