@@ -1,10 +1,11 @@
 """16 RDP connections at once, to a first whole picture, and the event loop's worst stall.
 
-Each is to a FreeRDP shadow server of its own, with NLA, in front of a 1080p desktop that runs
-`patch.py`. A fresh process is timed from the call, so loading the RDP libraries counts. fleet is
-`Fleet.open`, with leases, journal and the credential gate, which lets one sign-in succeed before
-the others try. The floor is fleet's own bare transport (`fleet.transport.rdp.connect`) with none
-of those: stock aardwolf cannot reach these servers. Every picture must show the patch.
+All are to one FreeRDP shadow server, with NLA and a user each, in front of a 1080p desktop that
+runs `patch.py`: such a server polls its screen, and 16 of them would use up two cores. A fresh
+process is timed from the call, so loading the RDP libraries counts. fleet is `Fleet.open`, with
+leases, journal and the credential gate. The floor is fleet's own bare transport
+(`fleet.transport.rdp.connect`) with none of those: stock aardwolf cannot reach this server. Every
+picture must show the patch.
 
 The stall is the most that a 5 ms timer was late by while connecting, in any repeat; it includes
 time for which the servers had the cores. The sides take turns; a time is the median of 3.
@@ -43,7 +44,11 @@ Timing = dict[str, float]
 
 def measure(rig: Rig) -> Iterator[Row]:
     count, repeats = rig.size((16, 3), quick=(2, 1))
-    inventory = rig.inventory_of(rig.patch_desktops(count, "freerdp"))
+    [desktop] = rig.patch_desktops(1, "freerdp")
+    users, accounts = [f"user{number}" for number in range(count)], desktop.folder / "sam"
+    digest = accounts.read_text().strip().partition(":")[2]
+    accounts.write_text("".join(f"{user}:{digest}\n" for user in users))
+    inventory = rig.inventory({user: desktop.settings | {"user": user} for user in users})
     ours, bare = list[Timing](), list[Timing]()
     for side in in_turns(("fleet", "bare"), repeats):
         if side == "fleet":

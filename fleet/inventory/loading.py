@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import re
 from collections.abc import Iterator, Sequence
@@ -45,6 +46,9 @@ def load_inventory(sources: Sequence[str | Path] = (), workdir: Path | None = No
     """
     loader = _Loader((workdir or Path.cwd()).absolute())
     sources = [sources] if isinstance(sources, str) else sources
+    # Nearly all that is made here is kept, so collections would only make loading superlinear.
+    collecting = gc.isenabled()
+    gc.disable()
     try:
         for source in sources or [loader.default_source()]:
             loader.add(source)
@@ -52,6 +56,9 @@ def load_inventory(sources: Sequence[str | Path] = (), workdir: Path | None = No
     except OSError as error:
         place = Place(str(error.filename or "the inventory"))
         raise error_at(place, f"cannot be read: {error.strerror}.") from None
+    finally:
+        if collecting:
+            gc.enable()
 
 
 class _Loader:
