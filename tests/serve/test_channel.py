@@ -4,6 +4,7 @@ import json
 import os
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import anyio
 import pytest
@@ -13,9 +14,11 @@ from fleet import Fleet
 from fleet.actions import Click, Files, Key, Run, Screen, Type, Ui, Wait
 from fleet.actions.control import Control
 from fleet.errors import FleetError
+from fleet.inventory.host import SecretRef
 from fleet.inventory.inventory import Inventory
 from fleet.serve.channel import codec, wire
 from fleet.serve.channel.client import submit
+from fleet.serve.channel.request import Borrowed
 from fleet.serve.channel.wire import connected
 from fleet.serve.server import serving
 from tests.serve.serving import server_address
@@ -90,3 +93,10 @@ async def test_another_program_on_the_port_is_told_nothing_and_silence_is_an_err
         with pytest.raises(FleetError, match="running but does not answer"):
             async with connected(address):
                 pass
+
+
+async def test_a_secret_is_not_waited_for_once_its_lender_has_gone():
+    borrowed = Borrowed(SimpleNamespace(post=lambda **asked: borrowed.client_left()))
+    for name in ("ASKED_BEFORE", "ASKED_AFTER"):
+        with anyio.fail_after(20), pytest.raises(FleetError, match="has gone"):
+            await borrowed.resolve(SecretRef("env", name))

@@ -45,9 +45,11 @@ def explained(error: Problem | FleetError, tool: str) -> dict[str, str]:
     """An error for an agent, which has no use for a hint about the command line."""
     code, hint = error.code, error.hint
     if "dvv_" not in hint:
-        useful = code is Code.BAD_REQUEST and hint != HINTS[code] and "`fleet " not in hint
-        advice = f"{hint} Then" if useful else "Correct the arguments and"
-        hint = _NEXT_CALL.get(code) or f"{advice} call {tool} again."
+        own = hint != HINTS[code] and "`fleet " not in hint
+        if own and code in (Code.BAD_REQUEST, Code.POLICY_DENIED):
+            hint = f"{hint} Then call {tool} again."
+        else:
+            hint = _NEXT_CALL.get(code) or f"Correct the arguments and call {tool} again."
         if code is Code.UNFENCED and tool == "dvv_plan":
             hint += " Or begin the plan with a `wait` for a text that should be there."
     return {"code": code.value, "message": error.message, "hint": hint}

@@ -54,7 +54,17 @@ def data_of(step: StepResult) -> dict[str, Any]:
     data = {key: value for key, value in step.data.items() if key != "screenshot"}
     if "content_base64" in data:
         data["contentBase64"] = data.pop("content_base64")
+    if "lease" in data:
+        data["lease"] = lease_of(data["lease"])
     return data
+
+
+def lease_of(status: Mapping[str, Any]) -> dict[str, Any]:
+    """With a takeover in both of DeskVNC's spellings."""
+    lease, taken = dict(status), status["state"] == "person"
+    if not taken:  # A program's deadline keeps being renewed, and says nothing of when it lets go.
+        lease.pop("expires_in", None)
+    return {**lease, "humanTookOver": taken, "human_took_over": taken}
 
 
 def row_of(name: str, result: HostResult, tool: str) -> dict[str, Any]:

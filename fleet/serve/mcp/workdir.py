@@ -32,7 +32,8 @@ class AgentPaths(Paths):
         # On macOS another case is the same file, and resolving a path does not show that.
         folded = Path(str(real).casefold())
         if hidden or any(folded.is_relative_to(str(each).casefold()) for each in self.forbidden):
-            raise FleetError(Code.POLICY_DENIED, f"{str(path)!r} is hidden or private")
+            message = f"{str(path)!r} is hidden or private"
+            raise FleetError(Code.POLICY_DENIED, message, "Use another file in the working folder.")
         return real
 
 

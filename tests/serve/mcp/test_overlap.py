@@ -5,8 +5,10 @@ import threading
 
 import pytest
 
+from fleet.lab.inventory import write_inventory
 from fleet.serve.mcp.tools import plan
 from tests.serve.mcp.calls import at, in_process, presses
+from tests.support.driving import dead_port
 from tests.support.waiting import eventually
 
 SLOWLY = {"text": "aaaaaaaa", "wpm": 120}
@@ -63,3 +65,16 @@ async def test_of_two_plans_begun_at_once_on_a_limb_one_is_refused(dvv, monkeypa
     steps = [{"key": "a"}, {"wait": "10m"}]
     answers = await asyncio.gather(*(dvv.answer("plan", steps=steps, timeoutMs=0) for _ in "ab"))
     assert {each.get("code") for each in answers} == {None, "LEASE_NOT_HELD"}
+
+
+async def test_an_open_that_fails_closes_nothing_that_another_is_opening(desktop, tmp_path):
+    with dead_port() as dead, dead_port(silent=True) as silent:
+        hosts = {"desk": desktop.settings, "dead": dead, "slow": {**silent, "connect_timeout": 600}}
+        async with in_process(write_inventory(tmp_path / "three.yaml", hosts)) as other:
+            slow = asyncio.create_task(other.group_open(hostIds=["desk", "slow"]))
+            await eventually(lambda: other.fleet.engine.runs)
+            await other.refusal("group_open", hostIds=["desk", "dead"], atomic=True)
+            assert [limb["limbId"] for limb in (await other.limbs())["limbs"]] == ["desk", "slow"]
+            slow.cancel()
+            await asyncio.wait([slow])
+            await eventually(lambda: len(other.fleet.engine.limbs) == 0)

@@ -88,6 +88,7 @@ async def test_an_agent_drives_real_desktops(connect, desktops, tmp_path):
         await dvv.control(action="yield", reason="a person came")
         assert await dvv.code("control", action="give") == "BAD_REQUEST"
         assert (await dvv.control(action="yield_status"))["humanTookOver"]
+        assert (await dvv.status())["lease"]["human_took_over"]
         await command(inventory, "control", "give", "one")
         assert not (await dvv.control(action="yield_status"))["humanTookOver"]
 

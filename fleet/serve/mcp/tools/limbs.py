@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Literal
 
 from fleet import actions
 from fleet.actions import control
 from fleet.actions.link import describe
 from fleet.serve.mcp.agent import Agent
-from fleet.serve.mcp.reply import Reply, of_one, row_of
+from fleet.serve.mcp.reply import Reply, lease_of, of_one, row_of
 from fleet.serve.mcp.tools.base import Acting, LimbTool, Milliseconds, Row, Targeted, Tool
 
 
@@ -60,7 +60,7 @@ class Limbs(Tool):
         chosen = {host.name for host in agent.fleet.hosts(self.pattern)} if self.pattern else None
         names = [name for name in agent.limbs if chosen is None or name in chosen]
         rows = [{"limbId": name, **describe(agent.limbs[name].grip)} for name in names]
-        return Reply({"limbs": rows})
+        return Reply({"limbs": [{**row, "lease": lease_of(row["lease"])} for row in rows]})
 
 
 class Open(Tool):
@@ -116,11 +116,7 @@ class Status(LimbTool):
     relays = True
 
     async def on(self, agent: Agent, names: Sequence[str]) -> list[Row]:
-        rows = await self.perform(agent, names, actions.Status())
-        for row in rows:
-            if lease := row["data"].get("lease"):
-                row["data"]["lease"] = _with_takeover(lease)
-        return rows
+        return await self.perform(agent, names, actions.Status())
 
 
 class Signals(LimbTool):
@@ -166,11 +162,4 @@ class Control(LimbTool):
             control.Control, action=verb, reason=self.reason, wait=self.wait_ms / 1000
         )
         rows = await self.perform(agent, names, action)
-        return [
-            row if row["error"] else {**row, "data": _with_takeover(row["data"])} for row in rows
-        ]
-
-
-def _with_takeover(lease: dict[str, Any]) -> dict[str, Any]:
-    """In both of DeskVNC's spellings."""
-    return lease | dict.fromkeys(("humanTookOver", "human_took_over"), lease["state"] == "person")
+        return [row if row["error"] else {**row, "data": lease_of(row["data"])} for row in rows]
