@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -16,12 +16,13 @@ from fleet.actions import Action, Screen, Type, Ui
 from fleet.actions.link import Open
 from fleet.actions.paths import Paths
 from fleet.documents.fields import parse_duration
-from fleet.errors import FleetError, bad_request
+from fleet.errors import bad_request
 from fleet.events import Listener
 from fleet.inventory.host import Host
 from fleet.inventory.inventory import Inventory
 from fleet.inventory.loading import load_inventory
 from fleet.inventory.references import to_ref
+from fleet.inventory.secrets import references_of
 from fleet.limb.caller import Caller
 from fleet.limb.grip import Grip
 from fleet.results import RunResult
@@ -240,20 +241,11 @@ class Fleet:
                 run.stop(reason)
 
     async def _learn_secrets(self, hosts: Iterable[Host], plan: Plan | None = None) -> None:
-        """Read the secrets that cost nothing, so that they are masked before their first use."""
-        references = {
-            reference
-            for host in hosts
-            for endpoint in filter(None, (host.endpoint, host.ssh))
-            for reference in (endpoint.password, endpoint.passphrase)
-        }
+        references = references_of(hosts)
         for step in plan.playbook.every_step() if plan and not self.caller.agent else ():
             if isinstance(step.fixed, Type | Ui) and isinstance(step.fixed.secret, dict):
                 references.add(to_ref(step.fixed.secret, step.folder))
-        for reference in references:
-            if reference and reference.source in ("env", "file", "literal"):
-                with suppress(FleetError):  # The host that needs it will say so.
-                    await self.caller.secrets.resolve(reference)
+        await self.caller.secrets.learn(references)
 
 
 class Group:

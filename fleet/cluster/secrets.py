@@ -5,7 +5,6 @@ from __future__ import annotations
 import base64
 import json
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from pathlib import Path
 
 from fleet.actions.keyboard import HOST_PASSWORD
@@ -15,24 +14,13 @@ from fleet.documents.text import error_at
 from fleet.errors import Code, FleetError, bad_request
 from fleet.inventory.host import Host, SecretRef
 from fleet.inventory.references import check_secret_setting, to_ref
-from fleet.inventory.secrets import Secrets
+from fleet.inventory.secrets import Secrets, references_of
 from fleet.playbook.model import Playbook, Step
 from fleet.playbook.parse import has_template, placed
 from fleet.redact import Secret
 
 _BY_REFERENCE = "Name it instead, as in `secret: {env: NAME}`, and set it on the workers."
 _TELLING_LENGTH = 8
-
-
-def references_of(hosts: Iterable[Host]) -> set[SecretRef]:
-    """All that reaching these hosts needs, their tunnels included."""
-    references: set[SecretRef] = set()
-    for host in hosts:
-        for endpoint in (host.endpoint, host.ssh):
-            while endpoint:
-                references.update(filter(None, (endpoint.password, endpoint.passphrase)))
-                endpoint = endpoint.via
-    return references
 
 
 def parse_reference(written: str) -> SecretRef:
@@ -44,16 +32,6 @@ def parse_reference(written: str) -> SecretRef:
         raise bad_request(
             "--secret takes env:NAME, file:PATH, keyring:NAME or command:COMMAND."
         ) from None
-
-
-async def learn(secrets: Secrets, references: Iterable[SecretRef]) -> set[Secret]:
-    """Read those that cost nothing, so that they are masked before their first use."""
-    known = set()
-    for reference in references:
-        if reference.source in ("env", "file", "literal"):
-            with suppress(FleetError):  # The host that needs it will say so.
-                known.add(await secrets.resolve(reference))
-    return known
 
 
 def named_in(playbook: Playbook) -> Iterator[tuple[Step, SecretRef]]:
@@ -104,7 +82,7 @@ class WorkersSecrets(Secrets):
         for step, reference in named_in(playbook):
             with placed(step.place):
                 self._offered(reference)
-        await learn(self, [*self._of_hosts, *self._permitted.values()])
+        await self.learn([*self._of_hosts, *self._permitted.values()])
 
     def _offered(self, ref: SecretRef) -> SecretRef:
         if found := self._permitted.get((ref.source, ref.value)):

@@ -23,12 +23,13 @@ from fleet.cluster import bundle, messages
 from fleet.cluster.client import CONVERTER, PATIENCE, connect, failure, start_of
 from fleet.cluster.follow import Follower, abandon
 from fleet.cluster.messages import Job, Progress, RunState, Start
-from fleet.cluster.secrets import learn, named_in, references_of, refuse_leaks
+from fleet.cluster.secrets import named_in, refuse_leaks
 from fleet.cluster.settings import DEFAULT_SITE, Settings
 from fleet.cluster.workflows import RunWorkflow, task_timeout
 from fleet.documents.fields import parse_duration
 from fleet.errors import FleetError, bad_request
 from fleet.inventory.host import Host
+from fleet.inventory.secrets import references_of
 from fleet.playbook import play
 from fleet.playbook.plan import Plan
 from fleet.playbook.resume import ON_CLUSTER, left_by_failures, left_out, restore, same_hosts
@@ -114,7 +115,7 @@ async def _job(
     fleet: Fleet, name: str, plan: Plan, hosts: Sequence[Host], pattern: str, check: bool
 ) -> Job:
     references = references_of(hosts).union(each for _, each in named_in(plan.playbook))
-    known = await learn(fleet.caller.secrets, references)
+    known = await fleet.caller.secrets.learn(references)
     packed = await anyio.to_thread.run_sync(bundle.pack, name, plan, hosts)
     variables = bundle.pack_variables(plan.extra)
     await anyio.to_thread.run_sync(refuse_leaks, packed, variables, known)

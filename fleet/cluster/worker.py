@@ -17,12 +17,13 @@ from fleet.api import Fleet
 from fleet.cluster import messages
 from fleet.cluster.client import connect, failure, identity, persistently, start_of
 from fleet.cluster.messages import Job, Order
-from fleet.cluster.secrets import learn, parse_reference, references_of
+from fleet.cluster.secrets import parse_reference
 from fleet.cluster.settings import DEFAULT_SITE, Settings
 from fleet.cluster.shard import ShardPlay, Site
 from fleet.cluster.warrant import Warrant
 from fleet.cluster.workflows import RunWorkflow, ShardWorkflow, WardenWorkflow
 from fleet.errors import bad_request, did_you_mean
+from fleet.inventory.secrets import references_of
 from fleet.redact import Secret
 
 # A barrier needs all of a batch's shards out at once, so it is the run that limits the work.
@@ -52,7 +53,7 @@ async def serve_site(
         raise bad_request(message, f"Its sites are: {', '.join(sites)}.")
     offered = [parse_reference(each) for each in secrets]
     await fleet.engine.journal.ready()
-    await learn(fleet.caller.secrets, references_of(everyone.values()))
+    await fleet.caller.secrets.learn(references_of(everyone.values()))
     client = await connect(settings)
     shards = _Shards(Site(name, fleet, client, hosts, offered, workdir, gate_key), say)
     # Few polls: each that a frozen worker leaves open swallows one task until it times out.

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
@@ -103,6 +103,13 @@ class Host:
     @property
     def has_desktop(self) -> bool:
         return self.endpoint.protocol != "ssh"
+
+    def endpoints(self) -> Iterator[Endpoint]:
+        """Every server that reaching it signs in to, its tunnels' included."""
+        for endpoint in (self.endpoint, self.ssh):
+            while endpoint:
+                yield endpoint
+                endpoint = endpoint.via
 
     def template_values(self) -> dict[str, Any]:
         """What a template sees as `host`. Never a secret."""

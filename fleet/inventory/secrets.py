@@ -6,18 +6,26 @@ import os
 import subprocess
 import time
 from collections import defaultdict
+from collections.abc import Iterable
+from contextlib import suppress
 
 import anyio
 import anyio.to_thread
 
 from fleet.documents.text import decode_text, read_text
 from fleet.errors import FleetError, bad_request
-from fleet.inventory.host import SecretRef
+from fleet.inventory.host import Host, SecretRef
 from fleet.redact import Secret
 
 _MAX_OUTPUT = 1024 * 1024
 # Long enough that a run's hosts share one failure, instead of each prompting a vault again.
 _FAILURE_KEPT = 10.0
+
+
+def references_of(hosts: Iterable[Host]) -> set[SecretRef]:
+    """All that reaching these hosts needs."""
+    endpoints = (endpoint for host in hosts for endpoint in host.endpoints())
+    return {ref for each in endpoints for ref in (each.password, each.passphrase) if ref}
 
 
 class Secrets:
@@ -41,6 +49,15 @@ class Secrets:
                     self._failed[ref] = (time.monotonic() + _FAILURE_KEPT, error)
             failure = self._failed[ref][1]
             raise bad_request(f"the secret {_describe(ref)}: {failure.message}", failure.hint)
+
+    async def learn(self, references: Iterable[SecretRef]) -> set[Secret]:
+        """Read those that cost nothing, so that they are masked before their first use."""
+        known = set()
+        for reference in references:
+            if reference.source in ("env", "file", "literal"):
+                with suppress(FleetError):  # The host that needs it will say so.
+                    known.add(await self.resolve(reference))
+        return known
 
     async def _fetch(self, ref: SecretRef) -> str:
         if ref.source == "literal":

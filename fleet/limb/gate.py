@@ -35,13 +35,7 @@ def account_of(endpoint: Endpoint) -> str:
 
 def accounts_of(hosts: Iterable[Host]) -> list[str]:
     """Every account that reaching these hosts signs in with, their tunnels' included."""
-    accounts = set()
-    for host in hosts:
-        for endpoint in (host.endpoint, host.ssh):
-            while endpoint:
-                accounts.add(account_of(endpoint))
-                endpoint = endpoint.via
-    return sorted(accounts)
+    return sorted({account_of(endpoint) for host in hosts for endpoint in host.endpoints()})
 
 
 def halted(account: str) -> FleetError:

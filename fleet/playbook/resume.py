@@ -25,7 +25,7 @@ def refuse_mismatch(recorded: RecordedRun, plan: Plan) -> None:
     if (row.digest or "").startswith(ON_CLUSTER):
         raise bad_request(
             f"run {row.id} went on without this machine, on a cluster.",
-            f"Collect its results first: fleet play --cluster ADDRESS --resume {row.id}",
+            f"Where it was submitted, collect it: fleet play --cluster ADDRESS --resume {row.id}",
         )
     if row.kind != "play" or row.name != plan.playbook.name:
         raise bad_request(
