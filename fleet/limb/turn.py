@@ -91,13 +91,13 @@ class Turn:
         """The last frame on which a target or a condition was looked for."""
         self.seen_at: float | None = None
         """When the frame arrived on which a condition held."""
+        self.before_sending: list[Callable[[], Awaitable[None]]] = []
+        """Readings to take as late as can be, to compare with afterwards."""
         self._entry = AuditRow(
             occasion.run, secrets.token_hex(8), time.time(), occasion.step, self.caller.name,
             self.caller.surface, self.host.name, verb, scrub(detail),
         )  # fmt: skip
         self._committed = self._leased = self._tracking = False
-        self.before_sending: list[Callable[[], Awaitable[None]]] = []
-        """Readings to take as late as can be, to compare with afterwards."""
         self._held: list[Key | Button] = []
         self._desktop: Desktop | None = None
 
@@ -179,10 +179,12 @@ class Turn:
         self.grip.screen_opened(self.screen.frame)
         return desktop
 
-    async def catch_up(self, *, doubt: bool = False) -> None:
-        """Make sure that the frame is current. A still screen and a stalled link look the same."""
-        doubt = doubt or time.monotonic() - self.desktop_channel.last_heard > _SILENCE_SECONDS
-        if not doubt:
+    async def catch_up(self, silence: float = _SILENCE_SECONDS) -> None:
+        """Make sure that the frame is current.
+
+        A still screen and a stalled link look the same, so after `silence` the server must answer.
+        """
+        if time.monotonic() - self.desktop_channel.last_heard < silence:
             await self._live_desktop().refresh()
             return
         with anyio.move_on_after(max(self.remaining, _GRACE_SECONDS - 1)):
@@ -247,7 +249,7 @@ class Turn:
                 await self.occasion.journal.commit(self._entry)
             self._committed = True
         if self._desktop and self.desktop_channel.link:
-            await self.catch_up()
+            await self.catch_up(_SILENCE_SECONDS * 3)  # Finding the target may have taken long.
 
     def sending(self, fence: Callable[[], None] | None = None) -> None:
         """The last check before a write, which must follow with no await in between."""

@@ -15,6 +15,7 @@ from fleet.limb.turn import Turn
 from fleet.screen import Frame
 
 FIRST_CHANGE_SECONDS = 0.5
+_PAINTED = ("text", "image", "screen-changed")
 # A screen that never rests, with a video on it, must not hold up every step until its timeout.
 _LONGEST_SETTLING = 5.0
 
@@ -82,8 +83,11 @@ class Watch:
 
     async def _tried(self, check: Check) -> Sighting | None:
         try:
-            if check.condition.watches_screen:
-                await self._turn.catch_up()
+            turn, condition = self._turn, check.condition
+            # What must be newly painted shows by itself that the link is alive.
+            self_evident = turn.sent and condition.kind in _PAINTED and turn.remaining > 0
+            if condition.watches_screen and not self_evident:
+                await turn.catch_up()
             return await check.holds()
         except FleetError as error:
             if error.code is Code.LIMB_GONE and self.survives_loss:
@@ -175,6 +179,6 @@ async def settled(turn: Turn, since: Frame, quiet: float, *, reacting: bool = Tr
         since = frame
         if now >= min(rest_at, give_up):
             if quiet and frame is start:
-                await turn.catch_up(doubt=True)  # On RDP, nothing else says that the input arrived.
+                await turn.catch_up(silence=0)  # On RDP, nothing else says that the input arrived.
             return frame
         await turn.pause(min(rest_at, give_up) - now)
