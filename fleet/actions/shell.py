@@ -147,8 +147,12 @@ class Term(Action):
         return f"send {len(self._payload)} bytes" if self._payload else "read"
 
     async def perform(self, turn: Turn) -> None:
-        shell = await turn.shell()
-        terminal = await shell.terminal()
+        from fleet.transport.ssh import Terminal
+
+        # A read is of the terminal that was there, so that its last words are not lost.
+        terminal = None if self._payload else next(iter(turn.grip.terminal_cursors), None)
+        if not (isinstance(terminal, Terminal) and terminal.exited):
+            terminal = await (await turn.shell()).terminal()
         if self._payload and turn.grip.terminal_cursors.keys() - {terminal}:
             turn.grip.terminal_cursors = {}
             raise FleetError(

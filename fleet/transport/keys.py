@@ -92,6 +92,8 @@ def key_named(name: str) -> str:
     """A name from `KEYSYMS`, or one character."""
     if len(name) == 1 and name.isprintable():
         return name
+    if code := re.fullmatch(r"Key([A-Z])|Digit([0-9])", name):  # As browsers name them.
+        return (code[1] or code[2]).lower()
     if found := _NAMES.get(_folded(name)):
         return found
     raise FleetError(Code.UNKNOWN_KEY, f"there is no key {name!r}.{did_you_mean(name, _NAMES)}")

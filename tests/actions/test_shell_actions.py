@@ -6,6 +6,7 @@ from fleet import Code, Files, Fleet, Run, Screen, Term
 from fleet.actions.paths import Paths, safe_name
 from fleet.errors import FleetError
 from tests.support.driving import code_of, inventory_of, opened, step_of
+from tests.support.waiting import eventually
 
 
 @pytest.fixture(scope="module")
@@ -98,3 +99,13 @@ def test_confined_paths_follow_links(tmp_path):
     for outside in ("../b", "link/b", "/b", "~/b"):
         with pytest.raises(FleetError, match="outside"):
             paths.to_write(outside)
+
+
+async def test_a_terminal_that_has_exited_still_gives_its_last_words(group, tmp_path):
+    line = f"until test -e {tmp_path}/go; do sleep 0.05; done; echo las''t; exit\n"
+    await step_of(group, Term(send=line))
+    (tmp_path / "go").touch()
+    [grip] = group.fleet.caller.grips.values()
+    await eventually(lambda: all(each.exited for each in grip.terminal_cursors))
+    data = (await step_of(group, Term())).data
+    assert "last" in data["text"] and data["exited"]

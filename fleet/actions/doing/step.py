@@ -76,8 +76,10 @@ async def perform(
         if problem and problem.code in fence.FENCE_CODES:
             grip.events.emit(FenceRefused(occasion.run, grip.host.name, problem))
         grip.events.emit(StepEnded(occasion.run, grip.host.name, result))
+        # An agent's template could spell a secret in a way that scrubbing does not know.
+        registered = dict(result.data) if grip.caller.agent else data
         searched = turn.searched if problem and problem.code not in fence.FENCE_CODES else None
-        return Performed(result, turn.sent, data, turn.seen_at, searched)
+        return Performed(result, turn.sent, registered, turn.seen_at, searched)
 
     try:
         error = await _attempt(action, turn)
