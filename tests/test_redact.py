@@ -15,7 +15,13 @@ def no_secrets_yet(monkeypatch):
 
 @pytest.mark.parametrize(
     "spelt",
-    [str, shlex.quote, json.dumps, lambda s: s.replace("'", "'\\''"), lambda s: s.replace("'", "''")],
+    [
+        str,
+        shlex.quote,
+        json.dumps,
+        lambda s: s.replace("'", "'\\''"),
+        lambda s: s.replace("'", "''"),
+    ],
 )
 def test_a_secret_is_masked_however_it_is_quoted(spelt):
     secret = Secret("it's-my pässword")
