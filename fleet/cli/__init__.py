@@ -10,8 +10,8 @@ from typing import Any
 
 import click
 
+from fleet.cli.output import show_error
 from fleet.errors import Code, FleetError
-from fleet.redact import printable, scrub
 
 # Each section of --help, with the module in this package that has each of its commands.
 _SECTIONS = {
@@ -119,9 +119,5 @@ def main() -> None:
 
 
 def _refuse(error: FleetError) -> int:
-    click.echo(printable(scrub(f"{error.message}\n{error.hint}")), err=True)
-    if "--json" in sys.argv:
-        from fleet.cli.options import print_json
-
-        print_json({"error": {"code": error.code, "message": error.message, "hint": error.hint}})
+    show_error(error)
     return 2

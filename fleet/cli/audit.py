@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from fleet.cli import options
+from fleet.cli import options, output
 
 if TYPE_CHECKING:
     from fleet.store.schema import AuditRow
@@ -31,8 +31,8 @@ def audit(
 
     PATTERN chooses hosts. It may name hosts that have left the inventory.
     """
+    from fleet.cli.output import local_time
     from fleet.cli.report import save, writable
-    from fleet.cli.state import local_time
     from fleet.report import trail
     from fleet.store.history import History
     from fleet.store.home import state_folder
@@ -47,11 +47,11 @@ def audit(
         rows = [row for row in rows if row.host in chosen]
     if path:
         save(path, trail.as_csv(rows))
-        options.say(f"Wrote {path}", err=True)
+        output.say(f"Wrote {path}", err=True)
     if as_json:
-        options.print_json({"audit": [trail.entry(row) for row in rows]})
+        output.print_json({"audit": [trail.entry(row) for row in rows]})
     elif not path:
-        options.print_table(
+        output.print_table(
             ("TIME", "WHO", "SURFACE", "HOST", "DECISION", "OUTCOME", "SENT", "ACTION"),
             ((local_time(row.time), *_cells(row)) for row in rows),
         )
@@ -87,7 +87,7 @@ def _moment(since: str) -> float:
     from contextlib import suppress
     from datetime import datetime
 
-    from fleet.cli.state import age_in_seconds
+    from fleet.cli.options import age_in_seconds
     from fleet.errors import FleetError, bad_request
 
     with suppress(ValueError, OverflowError, OSError):

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from fleet.cli import options
+from fleet.cli import options, output
 
 if TYPE_CHECKING:
     from fleet.results import RunResult
@@ -48,35 +48,35 @@ def doctor(
         inventories, lambda f: f.do(hosts, action, concurrency=concurrency, connect_within=within)
     )
     if as_json:
-        options.print_json(ended.value.to_json())
+        output.print_json(ended.value.to_json())
     else:
         _show_diagnosis(ended.value)
     session.leave(ended.value, interrupted=ended.interrupted)
 
 
 def _show_diagnosis(run: RunResult) -> None:
-    width = max(len(options.one_line(name)) for name in run.hosts)
+    width = max(len(output.one_line(name)) for name in run.hosts)
     for name, host in run.hosts.items():
         data: dict[str, Any] = host.steps[0].data if host.steps else {}
-        lead = options.one_line(name).ljust(width)
+        lead = output.one_line(name).ljust(width)
         if not data.get("channels") and host.error:
-            options.say(f"{lead}  {host.error.code}  {host.error.message}")
-            options.say(f"{'':{width}}  {host.error.hint}")
+            output.say(f"{lead}  {host.error.code}  {host.error.message}")
+            output.say(f"{'':{width}}  {host.error.hint}")
         for op in data.get("proven", ()):
-            options.say(f"{lead}  {data['backend']}  {op}  proven")
+            output.say(f"{lead}  {data['backend']}  {op}  proven")
         for op, why in data.get("failed", {}).items():
-            options.say(f"{lead}  {data['backend']}  {op}  not proven: {why}")
+            output.say(f"{lead}  {data['backend']}  {op}  not proven: {why}")
         for protocol, channel in data.get("channels", {}).items():
             if error := channel["error"]:
                 stage = _STAGE_NAMES.get(channel["failed_stage"], channel["failed_stage"])
-                options.say(
+                output.say(
                     f"{lead}  {protocol}  fails at {stage}: {error['code']}  {error['message']}"
                 )
-                options.say(f"{'':{width}}       {error['hint']}")
+                output.say(f"{'':{width}}       {error['hint']}")
             elif not channel["signed_in"]:
-                options.say(f"{lead}  {protocol}  ok as far as trust; no logon was tried")
+                output.say(f"{lead}  {protocol}  ok as far as trust; no logon was tried")
             else:
                 picture = (
                     ", {}x{}".format(*data["size"]) if protocol != "ssh" and data["size"] else ""
                 )
-                options.say(f"{lead}  {protocol}  ok{picture}")
+                output.say(f"{lead}  {protocol}  ok{picture}")

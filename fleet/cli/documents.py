@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from fleet.cli import options
+from fleet.cli import options, output
 from fleet.errors import FleetError
 
 
@@ -21,9 +21,9 @@ def hosts(pattern: str, inventories: tuple[str, ...], as_json: bool) -> None:
     values = (host.template_values() for host in options.load(inventories).select(pattern))
     listed = [{column: each[column] for column in columns} for each in values]
     if as_json:
-        options.print_json({"hosts": listed})
+        output.print_json({"hosts": listed})
         return
-    options.print_table(
+    output.print_table(
         [column.upper() for column in columns[:-1]],
         ([*(host[each] for each in columns[:-2]), ",".join(host["groups"])] for host in listed),
     )
@@ -51,17 +51,17 @@ def check(
         try:
             what, warnings = check_file(name, Paths(Path.cwd()), values, inventory)
         except FleetError as error:
-            options.say(f"{error.message}\n{error.hint}", err=True)
+            output.say(f"{error.message}\n{error.hint}", err=True)
             problem = {"code": error.code, "message": error.message, "hint": error.hint}
             reports[name] = {"ok": False, "warnings": [], "error": problem}
             continue
         for warning in warnings:
-            options.warn(warning)
+            output.warn(warning)
         reports[name] = {"ok": True, "warnings": warnings, "error": None}
         if not as_json:
-            options.say(f"{name}: ok, {what}")
+            output.say(f"{name}: ok, {what}")
     if as_json:
-        options.print_json({"files": reports})
+        output.print_json({"files": reports})
     if not all(report["ok"] for report in reports.values()):
         raise click.exceptions.Exit(2)
 
@@ -74,4 +74,4 @@ def schema(kind: str) -> None:
     from fleet.inventory.schema import inventory_schema
     from fleet.playbook.schema import playbook_schema
 
-    options.print_json(inventory_schema() if kind == "inventory" else playbook_schema())
+    output.print_json(inventory_schema() if kind == "inventory" else playbook_schema())

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from fleet.cli import options
+from fleet.cli import options, output
 
 if TYPE_CHECKING:
     from fleet.api import Fleet
@@ -39,10 +39,11 @@ def looks(
     """Sort screens into sets that look alike, odd ones first."""
     from fleet.actions.paths import write_file
     from fleet.cli import session, summary
+    from fleet.cli.report import writable
     from fleet.report.folding import fold_names
     from fleet.vision.sheet import contact_sheet
 
-    sheet = (out if out.suffix.lower() == ".png" else out / "looks.png").absolute()
+    sheet = writable(out if out.suffix.lower() == ".png" else out / "looks.png")
     within = options.seconds(timeout)
 
     async def work(fleet: Fleet) -> tuple[list[Look], RunResult]:
@@ -61,16 +62,16 @@ def looks(
         errors = {
             name: host.model_dump(include={"status", "error"}) for name, host in unseen.items()
         }
-        options.print_json(
+        output.print_json(
             {"looks": listed, "sheet": str(sheet) if found else None, "unseen": errors}
         )
     else:
-        options.print_table(
+        output.print_table(
             ("LOOK", "HOSTS", "MARKED", "MEMBERS"),
             ((k.id, len(k.members), len(k.regions), fold_names(k.members)) for k in found),
         )
         if unseen:
             summary.show(run.model_copy(update={"hosts": unseen}), playbook=False)
         if found:
-            options.say(f"Contact sheet: {sheet}")
+            output.say(f"Contact sheet: {sheet}")
     session.leave(run, interrupted=ended.interrupted)

@@ -1,15 +1,15 @@
-"""Options and output that several commands share."""
+"""Options that several commands share."""
 
 from __future__ import annotations
 
-import json
+import re
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from fleet.cli.output import warn
 from fleet.errors import bad_request
-from fleet.redact import printable, scrub
 
 if TYPE_CHECKING:
     from fleet.inventory.inventory import Inventory
@@ -78,24 +78,7 @@ def variables(extra_vars: Iterable[str]) -> dict[str, Any]:
     return {name: text if scalar(text) is None else scalar(text) for name, text in written.items()}
 
 
-def say(text: str, *, err: bool = False) -> None:
-    click.echo(printable(scrub(text)), err=err)
-
-
-def warn(text: str) -> None:
-    say(f"warning: {text}", err=True)
-
-
-def print_json(document: Any) -> None:
-    click.echo(json.dumps(document, indent=2, default=str))
-
-
-def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    cells = [list(header), *([one_line("" if c is None else str(c)) for c in row] for row in rows)]
-    widths = [max(len(row[at]) for row in cells) for at in range(len(header))]
-    lines = ("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
-    click.echo("\n".join(lines))
-
-
-def one_line(text: str) -> str:
-    return printable(text).replace("\n", "\\n").replace("\t", " ")
+def age_in_seconds(age: str) -> float:
+    """A duration that may also be in days, such as 30d."""
+    days = re.fullmatch(r"(\d{1,6})d", age)
+    return int(days[1]) * 86400 if days else seconds(age)

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from fleet.cli import options
-from fleet.cli.worker import cluster_options, cluster_settings
+from fleet.cli.cluster import cluster_options, cluster_settings
 
 
 @click.command()

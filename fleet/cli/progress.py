@@ -10,8 +10,9 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from fleet import events
-from fleet.cli.options import one_line, say, warn
+from fleet.cli.output import one_line, say, warn
 from fleet.cli.summary import COLOURS
+from fleet.redact import scrub
 from fleet.results import Status
 
 if TYPE_CHECKING:
@@ -69,7 +70,7 @@ class _Display:
 
     def __call__(self, event: events.Event) -> None:
         if isinstance(event, events.Notice):
-            print(f"warning: {one_line(event.message)}", file=sys.stderr)
+            print(f"warning: {one_line(scrub(event.message))}", file=sys.stderr)
         elif isinstance(event, events.RunStarted):
             self._name, self._total = event.name, len(event.hosts)
         elif isinstance(event, events.HostStarted):

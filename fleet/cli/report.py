@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from fleet.cli import options
+from fleet.cli import options, output
 from fleet.errors import FleetError, bad_request
 
 PathLike = str | os.PathLike[str]
@@ -36,10 +36,10 @@ class Outputs:
             except Exception as error:
                 if os.environ.get("FLEET_DEBUG") and not isinstance(error, FleetError):
                     raise
-                options.warn(f"{error}. The run is kept: try `fleet report {run_id}`.")
+                output.warn(f"{error}. The run is kept: try `fleet report {run_id}`.")
                 written = False
             else:
-                options.say(f"Wrote {path}", err=True)
+                output.say(f"Wrote {path}", err=True)
         return written
 
 
@@ -103,5 +103,5 @@ def report(run: str, out: str | None, junit: str | None, csv: str | None, as_jso
         out = f"fleet-{recorded.row.id}.html"
     written = Outputs(out, junit, csv).write(recorded.row.id)
     if as_json:
-        options.print_json(recorded.result.to_json())
+        output.print_json(recorded.result.to_json())
     return 0 if written else 1

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from fleet.cli import options
+from fleet.cli import options, output
 
 if TYPE_CHECKING:
     from fleet.api import Fleet
@@ -169,11 +169,11 @@ def limbs(as_json: bool) -> None:
 
     rows = asyncio.run(ask())
     if as_json:
-        options.print_json({"limbs": rows})
+        output.print_json({"limbs": rows})
     elif not rows:
-        options.say("Nothing is open.", err=True)
+        output.say("Nothing is open.", err=True)
     else:
-        options.print_table(
+        output.print_table(
             ("HOST", "PROTOCOL", "ADDRESS", "STATE", "SIZE", "HELD", "LEASE", "RUN"),
             (
                 (
@@ -235,13 +235,13 @@ def _announce(site: Site, port: int, as_json: bool) -> None:
         if title.lower() in urls:
             sources = [token.source for token in site.tokens if token.role == role]
             where = f"token in {', '.join(sources)}" if sources else "any of these tokens"
-            options.say(f"{title:8} {urls[title.lower()]}  ({where})", err=True)
+            output.say(f"{title:8} {urls[title.lower()]}  ({where})", err=True)
     if sys.stderr.isatty():  # Never into a log, and never a token that the user supplied.
         for token in site.tokens:
             if token.role == "person" and token.generated:
                 click.echo(f"Open     {url}/#token={token.value}", err=True)
     if not site.is_local:
-        options.warn("this is plain HTTP. Put TLS in front of it, or tokens and screens show.")
+        output.warn("this is plain HTTP. Put TLS in front of it, or tokens and screens show.")
     if as_json:
         tokens = [{"name": t.name, "role": t.role, "source": t.source} for t in site.tokens]
         click.echo(json.dumps({**urls, "port": port, "tokens": tokens}))
@@ -269,9 +269,9 @@ def _stop(*, as_json: bool) -> None:
 
     stopped = asyncio.run(end_server(state_folder()))
     if as_json:
-        options.print_json({"stopped": stopped})
+        output.print_json({"stopped": stopped})
     else:
-        options.say("The server has ended." if stopped else "No server was running.")
+        output.say("The server has ended." if stopped else "No server was running.")
 
 
 def _until_signal(inventory: Inventory, work: Callable[[Fleet], Awaitable[None]]) -> None:

@@ -12,7 +12,7 @@ from typing import Generic, NoReturn, TypeVar
 import click
 
 from fleet.api import Fleet
-from fleet.cli import options, summary
+from fleet.cli import options, output, summary
 from fleet.cli.progress import progress
 from fleet.errors import Code
 from fleet.limb.caller import Caller
@@ -73,7 +73,7 @@ def _call_handing(
         return _call(HandingFleet, inventories, work, steps)
     except (ServerGone, Stopped) as error:
         # Not status 2, which promises that no machine was touched.
-        options.say(f"{error.message}\n{error.hint}", err=True)
+        output.show_error(error)
         raise click.exceptions.Exit(1) from None
 
 
@@ -131,7 +131,7 @@ def on_signals(handle: Callable[[], None]) -> Iterator[None]:
 
 def finish(ended: Ended[RunResult], *, as_json: bool, playbook: bool = False) -> NoReturn:
     if as_json:
-        options.print_json(ended.value.to_json())
+        output.print_json(ended.value.to_json())
     else:
         summary.show(ended.value, playbook=playbook)
     leave(ended.value, interrupted=ended.interrupted)

@@ -2,29 +2,18 @@
 
 from __future__ import annotations
 
-import re
 import time
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from fleet.cli import options
-from fleet.cli.worker import cluster_settings, connection_options
+from fleet.cli import options, output
+from fleet.cli.cluster import cluster_settings, connection_options
 from fleet.store.home import state_folder
 
 if TYPE_CHECKING:
     from fleet.store.pins import Pin
-
-
-def age_in_seconds(age: str) -> float:
-    """A duration that may also be in days, such as 30d."""
-    days = re.fullmatch(r"(\d{1,6})d", age)
-    return int(days[1]) * 86400 if days else options.seconds(age)
-
-
-def local_time(unix: float) -> str:
-    return time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(unix))
 
 
 @click.command()
@@ -38,25 +27,25 @@ def runs(last: int, prune: str | None, as_json: bool) -> None:
 
     history = History(state_folder())
     if prune is not None:
-        pruned = history.prune(time.time() - age_in_seconds(prune))
+        pruned = history.prune(time.time() - options.age_in_seconds(prune))
         if as_json:
-            options.print_json({"pruned": pruned})
+            output.print_json({"pruned": pruned})
         else:
-            options.say(f"Runs pruned: {len(pruned)}. The audit trail is kept.")
+            output.say(f"Runs pruned: {len(pruned)}. The audit trail is kept.")
     elif as_json:
-        options.print_json({"runs": history.runs(last)})
+        output.print_json({"runs": history.runs(last)})
     else:
         rows = (
             (
                 run["run"],
-                local_time(run["started"]),
+                output.local_time(run["started"]),
                 run["state"],
                 run["name"][:40],
                 ", ".join(f"{count} {status}" for status, count in run["summary"].items()),
             )
             for run in history.runs(last)
         )
-        options.print_table(("RUN", "STARTED", "STATE", "NAME", "HOSTS"), rows)
+        output.print_table(("RUN", "STARTED", "STATE", "NAME", "HOSTS"), rows)
 
 
 @click.group()
@@ -83,10 +72,10 @@ def list_pins(pattern: str | None, inventories: tuple[str, ...], as_json: bool) 
     """Show what is pinned."""
     pins = _pins(pattern, inventories)
     if as_json:
-        options.print_json({"pins": [asdict(pin) for pin in pins]})
+        output.print_json({"pins": [asdict(pin) for pin in pins]})
     else:
         rows = ((pin.host, pin.place, pin.kind, pin.day, pin.fingerprint) for pin in pins)
-        options.print_table(("HOST", "PLACE", "KIND", "PINNED", "FINGERPRINT"), rows)
+        output.print_table(("HOST", "PLACE", "KIND", "PINNED", "FINGERPRINT"), rows)
 
 
 @trust.command()
@@ -101,10 +90,10 @@ def forget(pattern: str, inventories: tuple[str, ...], as_json: bool) -> None:
     for pin in pins:
         Pins(state_folder()).forget(pin.place)
     if as_json:
-        options.print_json({"forgotten": [asdict(pin) for pin in pins]})
+        output.print_json({"forgotten": [asdict(pin) for pin in pins]})
     else:
         lines = [f"Forgot the {pin.kind} of {pin.host} ({pin.place})." for pin in pins]
-        options.say("\n".join(lines) or "Nothing was pinned for those hosts.")
+        output.say("\n".join(lines) or "Nothing was pinned for those hosts.")
 
 
 @click.group()
@@ -134,6 +123,6 @@ def reset(pattern: str, inventories: tuple[str, ...], as_json: bool, **cluster: 
     else:
         cleared = [account for account in accounts if refusals.reset(account)]
     if as_json:
-        options.print_json({"reset": cleared})
+        output.print_json({"reset": cleared})
     else:
-        options.say(f"Reset: {', '.join(cleared)}" if cleared else "No refusals were recorded.")
+        output.say(f"Reset: {', '.join(cleared)}" if cleared else "No refusals were recorded.")

@@ -11,7 +11,7 @@ from typing import Any
 
 import click
 
-from fleet.cli.options import one_line
+from fleet.cli.output import one_line
 from fleet.redact import printable
 from fleet.report.folding import fold_names, gist
 from fleet.results import HostResult, Problem, RunResult, Status, StepResult

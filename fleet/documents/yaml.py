@@ -15,10 +15,8 @@ from typing import Any
 import yaml
 
 from fleet.documents.text import Place, error_at, read_text
-from fleet.documents.values import Flag, Map, Seq, scalar
+from fleet.documents.values import Map, Seq, scalar
 from fleet.errors import FleetError
-
-__all__ = ["Flag", "Map", "Seq", "load_yaml", "parse_yaml"]
 
 MAX_DEPTH = 64
 

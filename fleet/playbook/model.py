@@ -156,7 +156,7 @@ class PlaybookSettings(Declared):
     steps: Annotated[list[Any], Field(min_length=1)]
     """What each host does."""
     interrupts: list[InterruptSettings] = Field(default_factory=list)
-    """Popups that may come at any time, tried when a step is waiting or was fenced."""
+    """Popups that may come at any time: tried before input, while waiting, and when fenced."""
     on_failure: RawSteps = Field(default_factory=list)
     """Steps for a host that has failed."""
     always: RawSteps = Field(default_factory=list)

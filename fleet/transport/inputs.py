@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -49,3 +50,7 @@ class Character:
 
 
 Input = Move | Button | Wheel | Key | Character
+
+
+def only_releases(inputs: Sequence[Input]) -> bool:
+    return all(isinstance(each, Key | Button) and not each.down for each in inputs)

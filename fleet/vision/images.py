@@ -82,11 +82,6 @@ async def find_image(frame: Frame, template: Template, region: Rect | None = Non
     return list(await _workers.cached(_found, key, partial(_search, frame, template, area)))
 
 
-def forget() -> None:
-    for memo in (_templates, _blocks, _found):
-        memo.clear()
-
-
 def _decode(data: bytes, file: Path) -> npt.NDArray[np.uint8]:
     from PIL import Image
 

@@ -52,10 +52,6 @@ async def sort_looks(frames: Mapping[str, Frame]) -> list[Look]:
     return await _workers.run(partial(_sort, dict(frames)))
 
 
-def forget() -> None:
-    _tile_differences.clear()
-
-
 def _sort(frames: dict[str, Frame]) -> list[Look]:
     by_size: dict[tuple[int, int], dict[bytes, list[str]]] = {}
     for name in sorted(frames):

@@ -55,10 +55,6 @@ async def png(
     return await _workers.run(partial(_encode, frame, area, scaled_size(area, scale), marks))
 
 
-def forget() -> None:
-    _bands.clear()
-
-
 def outline(mark: Rect, area: Rect, size: tuple[int, int]) -> Rect:
     """The outer edge of a mark's outline, in a picture of `area` that has the given size."""
     across, down = size[0] / area.w, size[1] / area.h

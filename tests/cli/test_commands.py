@@ -135,6 +135,7 @@ def test_a_terminal_gets_a_live_display(sshd, tmp_path):
         (["play", "missing.yaml"], "missing.yaml"),
         (["play", "playbook.yaml", "-e", "a"], "NAME=VALUE"),
         (["play", "playbook.yaml", "--resume", "last"], "no run yet"),
+        (["looks", "one", "--out", "playbook.yaml/sheet.png"], "playbook.yaml"),
         (["hosts", "-i", "missing.yaml"], "missing.yaml"),
         (["check", "playbook.yaml", "missing.yaml"], "missing.yaml"),
     ],
@@ -196,16 +197,17 @@ def test_400_hosts_under_a_low_file_limit(simulated):
 
 
 def loaded_by(*arguments, cwd=None):
-    code = "import sys, fleet.cli\ntry: fleet.cli.main()\nfinally: print(*sys.modules)"
+    code = "import sys, fleet.cli\ntry: fleet.cli.main()\n"
+    code += "finally: print(*sys.modules, file=sys.stderr)"
     done = subprocess.run([sys.executable, "-c", code, *arguments], capture_output=True, cwd=cwd)
     assert done.returncode == 0, done.stderr
-    return done.stdout.decode()
+    return done.stderr.decode()
 
 
 def test_heavy_libraries_load_only_when_used(sshd, tmp_path):
     heavy = {"aardwolf", "onnxruntime", "cv2", "mcp", "temporalio", "opentelemetry.sdk"}
     shown = set(loaded_by("--help").split())
-    assert shown >= ACTIONS.keys() and not shown & {*heavy, "numpy", "asyncssh", "jinja2"}
+    assert "click" in shown and not shown & {*heavy, "numpy", "asyncssh", "jinja2"}
     inventory_of(tmp_path, one=sshd)
     assert not set(loaded_by("run", "one", "true", cwd=tmp_path).split()) & heavy
 

@@ -14,7 +14,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 
 from fleet import FleetError
 from fleet.cli import fleet
-from fleet.cli.worker import API_KEY_VARIABLE, cluster_settings
+from fleet.cli.cluster import API_KEY_VARIABLE, cluster_settings
 from fleet.cluster.client import connect
 from fleet.cluster.secrets import parse_reference
 from fleet.inventory.loading import load_inventory

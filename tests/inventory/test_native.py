@@ -289,3 +289,12 @@ def test_a_literal_password_draws_a_warning_and_never_shows(load, hosts):
 )
 def test_errors_never_show_a_password(refusal, hosts):
     assert "hunter2" not in refusal(f"hosts: {hosts}")
+
+
+def test_a_child_in_a_list_keeps_its_settings(load):
+    inventory = load("""
+        groups:
+          finance: {hosts: {a: "vnc://a"}}
+          site: {children: [{finance: {allow: [look]}}]}
+    """)
+    assert inventory.hosts["a"].allow == {"look"}

@@ -62,8 +62,9 @@ class _Reader:
             children = body.get("children")
             for child, _, where in _entries(children, body.place_of("children"), "children"):
                 group.children[child] = where
-            if isinstance(children, Map):
-                self._groups(children)
+            for entry in children if isinstance(children, Seq) else [children]:
+                if isinstance(entry, Map):
+                    self._groups(entry)
 
     def _hosts(self, hosts: Any, place: Place, group: GroupDraft | None) -> None:
         seen: dict[str, Place] = {}

@@ -165,7 +165,9 @@ class Clipboard:
         self._write(chunks)
 
     async def _started_up(self) -> bool:
-        if not await self._until(lambda: self._ready, self._started + _START_UP - time.monotonic()):
+        # Windows starts its clipboard only once the logon is over.
+        deadline = self._started + _START_UP * (10 if self._recent else 1)
+        if not await self._until(lambda: self._ready, deadline - time.monotonic()):
             self._signals.clipboard = Signal.ABSENT
         return self._ready
 

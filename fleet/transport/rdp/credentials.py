@@ -36,8 +36,8 @@ _REFUSALS = {
     0xC0000193: "the account has expired",
     0xC0000224: "the password must be changed first",
     0xC0000234: "the account is locked out",
-    0xC0000418: "NTLM is blocked there, so set `kerberos: true`",
 }
+_NTLM_BLOCKED = 0xC0000418
 # One desktop's trouble with its domain says nothing about the password.
 _DOMAIN_FAULTS = {
     0xC000005E: "it can reach no domain controller",
@@ -60,6 +60,8 @@ class Mechanism(Protocol):
 
 
 def refusal(account: Account, status: int) -> FleetError:
+    if status == _NTLM_BLOCKED:
+        return FleetError(Code.WRONG_PROTOCOL, "the server blocks NTLM", "Set `kerberos: true`.")
     if fault := _DOMAIN_FAULTS.get(status):
         message = f"the server cannot check the password: {fault}"
         return FleetError(Code.UNREACHABLE, message, "Repair the machine's link to its domain.")
@@ -82,6 +84,9 @@ async def sign_in_by_nla(link: Link, route: Route, name: str, certificate: bytes
 
     # With Kerberos the domain controller has judged the password already.
     async with nullcontext(Attempt()) if route.endpoint.kerberos else route.sign_in() as attempt:
+        if not link.writable:
+            # It hung up while this host queued at the gate, which must not count as a refusal.
+            raise FleetError(Code.UNREACHABLE, "the server hung up before the password was tried")
         token = await mechanism.answer(challenge.token)
         link.write(
             credssp.request(

@@ -14,7 +14,7 @@ import anyio
 from fleet.errors import Code, FleetError
 from fleet.screen import Canvas
 from fleet.transport.base import Route, Signal, Signals, Stage, Watcher
-from fleet.transport.inputs import Button, Input, Key, Move
+from fleet.transport.inputs import Input, Move, only_releases
 from fleet.transport.rdp import credentials, mcs
 from fleet.transport.rdp.capabilities import Server
 from fleet.transport.rdp.controls import Controls
@@ -76,8 +76,7 @@ class RdpDesktop:
 
     def send(self, inputs: Sequence[Input]) -> None:
         session = self._live_session()
-        releases = all(isinstance(each, Key | Button) and not each.down for each in inputs)
-        if not (session.picture.current or releases):
+        if not (session.picture.current or only_releases(inputs)):
             # The fence cannot know: the canvas keeps the old frame until the new one is whole.
             raise FleetError(Code.GEOMETRY_CHANGED, "the server is setting up a new screen")
         session.send_input(self._controls.events(inputs, self._server))

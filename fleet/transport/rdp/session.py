@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import struct
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -31,6 +32,7 @@ _COOPERATE, _REQUEST_CONTROL = 4, 1
 _BITMAP_UPDATE = 1
 _WHOLE, _LAST_FRAGMENT, _FIRST_FRAGMENT = 0, 1, 2
 _EVENTS_A_PDU = 128
+_ANSWER_SECONDS = 5.0
 # Logon Errors Info (2.2.10.1.1.4.1.1): notices in this range are not failures.
 _LOGON_NOTICES = range(0xFFFFFFF8, 0xFFFFFFFF)
 _EXTENDED_INFO, _COOKIE_FIELD, _ERRORS_FIELD, _LOGON_WARNING = 3, 0x1, 0x2, 3
@@ -62,7 +64,7 @@ class Session:
         self._target = target
         self._controls = controls
         self._signals = signals
-        self._probed = False
+        self._probed_at = -math.inf
         self._bulk = Bulk()
         self._fragments = bytearray()
         self._held_back: list[bytes] = []
@@ -91,7 +93,8 @@ class Session:
 
     def probe(self) -> None:
         """Ask for the top left corner. Input would do too, but would pass for a person's."""
-        self._probed |= self._refresh(4, 4)
+        if self._refresh(4, 4):
+            self._probed_at = time.monotonic()
 
     def _refresh_all(self) -> None:
         assert self.server is not None
@@ -134,7 +137,9 @@ class Session:
 
     def _paint(self, update: bytes) -> Iterator[None]:
         for bitmap in read_bitmaps(update):
-            self.answers += self._probed and bitmap.area.x == bitmap.area.y == 0
+            # A repaint long after the first probe does not show that this server answers them.
+            asked = self.answers > 0 or time.monotonic() - self._probed_at < _ANSWER_SECONDS
+            self.answers += asked and bitmap.area.x == bitmap.area.y == 0
             self.picture.paint(bitmap, time.monotonic())
             yield
 

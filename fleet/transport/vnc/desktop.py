@@ -10,7 +10,7 @@ from contextlib import suppress
 from fleet.errors import Code, FleetError
 from fleet.screen import Canvas
 from fleet.transport.base import Desktop, Route, Signal, Signals, Watcher
-from fleet.transport.inputs import Button, Input, Key
+from fleet.transport.inputs import Input, only_releases
 from fleet.transport.vnc import events, messages
 from fleet.transport.vnc.clipboard import Clipboard
 from fleet.transport.vnc.controls import Controls
@@ -93,11 +93,11 @@ class VncDesktop:
 
     def send(self, inputs: Sequence[Input]) -> None:
         self._require_open()
-        if not (self._picture.shown or all(map(_is_release, inputs))):
+        if not (self._picture.shown or only_releases(inputs)):
             # The fence cannot know yet: the frame of the new size is still on its way.
             raise FleetError(Code.GEOMETRY_CHANGED, "the screen is changing its size")
         self._link.write(self._controls.encode(inputs))
-        if not all(map(_is_release, inputs)):
+        if not only_releases(inputs):
             self._takeover.on_own_input()
 
     async def sync(self) -> None:
@@ -260,7 +260,3 @@ class VncDesktop:
         self._takeover.stop()
         self._parser.close()
         self._wake()
-
-
-def _is_release(each: Input) -> bool:
-    return isinstance(each, Key | Button) and not each.down

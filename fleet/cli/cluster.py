@@ -1,0 +1,91 @@
+"""The options by which commands reach a cluster."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+from fleet.cli import options
+
+if TYPE_CHECKING:
+    from fleet.cluster.settings import Settings
+
+_Command = TypeVar("_Command", bound=Callable[..., Any])
+
+API_KEY_VARIABLE = "FLEET_CLUSTER_API_KEY"
+
+_CONNECTION = (
+    click.option("--cluster", metavar="ADDRESS", help="The Temporal server, as HOST:PORT."),
+    click.option("--namespace", metavar="NAME", help="Its namespace. Default: default."),
+    click.option("--tls", is_flag=True, help="Reach it over TLS, trusting the system's CAs."),
+    click.option("--tls-ca", metavar="FILE", help="Trust this CA instead."),
+    click.option("--tls-cert", metavar="FILE", help="A client certificate."),
+    click.option("--tls-key", metavar="FILE", help="The client certificate's key."),
+    click.option("--tls-server-name", metavar="NAME", help="The name in the server's certificate."),
+    click.option("--api-key-file", metavar="FILE", help=f"An API key. Or set {API_KEY_VARIABLE}."),
+)
+_WAITS = (
+    click.option(
+        "--site-wait", metavar="DURATION", help="How long a site may have no worker. Default: 60s."
+    ),
+    click.option(
+        "--worker-timeout",
+        metavar="DURATION",
+        help="The silence after which a worker is lost. Default: 30s.",
+    ),
+)
+
+
+def connection_options(command: _Command) -> _Command:
+    for option in reversed(_CONNECTION):
+        command = option(command)
+    return command
+
+
+def cluster_options(command: _Command) -> _Command:
+    """The command takes these as `**given`, and hands that to `cluster_settings`."""
+    for option in reversed(_WAITS):
+        command = option(command)
+    return connection_options(command)
+
+
+def cluster_settings(given: Mapping[str, Any]) -> Settings | None:
+    """None without `--cluster`. `given` holds the values of `cluster_options`, and no others."""
+    import os
+    from importlib.util import find_spec
+    from pathlib import Path
+
+    from fleet.errors import bad_request
+
+    if given.get("cluster") is None:
+        if stray := [name.replace("_", "-") for name, value in given.items() if value]:
+            raise bad_request(f"--{stray[0]} needs --cluster.", "Add --cluster HOST:PORT.")
+        return None
+    if find_spec("temporalio") is None:
+        raise bad_request(
+            "--cluster needs the extra `cluster`, which is not installed.",
+            "Install it: pip install 'fleet-orchestrator[cluster]'",
+        )
+    from fleet.cluster.settings import Settings
+    from fleet.documents.text import read_text
+    from fleet.redact import Secret
+
+    key = os.environ.get(API_KEY_VARIABLE, "").strip()
+    if (file := given.get("api_key_file")) and not (key := read_text(file).strip()):
+        raise bad_request(f"{file}: it is empty.", "Put the API key there.")
+    chosen: dict[str, Any] = {
+        name: Path(path) for name in ("ca", "cert", "key") if (path := given.get(f"tls_{name}"))
+    }
+    for name in ("site_wait", "worker_timeout"):
+        if given.get(name) is not None:
+            chosen[name] = options.seconds(given[name])
+    return Settings(
+        given["cluster"],
+        given.get("namespace") or "default",
+        tls=bool(given.get("tls")),
+        server_name=given.get("tls_server_name"),
+        api_key=Secret(key) if key else None,
+        **chosen,
+    )

@@ -1,0 +1,48 @@
+"""Printing, such that secrets are masked and a machine's text stays text."""
+
+from __future__ import annotations
+
+import json
+import sys
+import time
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import click
+
+from fleet.errors import FleetError
+from fleet.redact import printable, scrub
+
+
+def say(text: str, *, err: bool = False) -> None:
+    click.echo(printable(scrub(text)), err=err)
+
+
+def warn(text: str) -> None:
+    say(f"warning: {text}", err=True)
+
+
+def print_json(document: Any) -> None:
+    click.echo(json.dumps(document, indent=2, default=str))
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    cells = [list(header), *([one_line("" if c is None else str(c)) for c in row] for row in rows)]
+    widths = [max(len(row[at]) for row in cells) for at in range(len(header))]
+    lines = ("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
+    click.echo("\n".join(lines))
+
+
+def one_line(text: str) -> str:
+    return printable(text).replace("\n", "\\n").replace("\t", " ")
+
+
+def show_error(error: FleetError) -> None:
+    """For an error that ends the command."""
+    say(f"{error.message}\n{error.hint}", err=True)
+    if "--json" in sys.argv:
+        print_json({"error": {"code": error.code, "message": error.message, "hint": error.hint}})
+
+
+def local_time(unix: float) -> str:
+    return time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(unix))
