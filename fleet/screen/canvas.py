@@ -5,9 +5,8 @@ from __future__ import annotations
 import time
 from collections.abc import Callable
 
-import numpy as np
-
 from fleet.errors import Code, FleetError
+from fleet.screen._numpy import np
 from fleet.screen.frame import Frame, pieces, spans, tiles_across
 from fleet.screen.geometry import Rect
 from fleet.screen.tiles import TILE, Pixels, Tile, intern, solid

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 from copy import copy
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
-import numpy as np
-import numpy.typing as npt
-
+from fleet.screen._numpy import np
 from fleet.screen.frame import Frame, pieces
 from fleet.screen.geometry import Rect, merge_near
 from fleet.screen.tiles import TILE, Tile
 
-Mask = npt.NDArray[np.bool_]
+if TYPE_CHECKING:
+    import numpy.typing as npt
+
+Mask: TypeAlias = "npt.NDArray[np.bool_]"
 
 _CARET_WIDTH = 3
 # Letters of one word join; lines of text stay apart.

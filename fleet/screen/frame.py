@@ -9,9 +9,9 @@ from itertools import compress
 from operator import is_not
 from typing import TYPE_CHECKING
 
-import numpy as np
 import xxhash
 
+from fleet.screen._numpy import np
 from fleet.screen.geometry import Rect
 from fleet.screen.tiles import TILE, Pixels, Tile
 

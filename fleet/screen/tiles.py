@@ -5,13 +5,17 @@ from __future__ import annotations
 import threading
 import weakref
 from functools import lru_cache
+from typing import TYPE_CHECKING, TypeAlias
 
-import numpy as np
-import numpy.typing as npt
 import xxhash
 
+from fleet.screen._numpy import np
+
+if TYPE_CHECKING:
+    import numpy.typing as npt
+
 TILE = 64
-Pixels = npt.NDArray[np.uint32]
+Pixels: TypeAlias = "npt.NDArray[np.uint32]"
 
 
 class Tile:

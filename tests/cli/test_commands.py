@@ -209,7 +209,7 @@ def test_heavy_libraries_load_only_when_used(sshd, tmp_path):
     shown = set(loaded_by("--help").split())
     assert "click" in shown and not shown & {*heavy, "numpy", "asyncssh", "jinja2"}
     inventory_of(tmp_path, one=sshd)
-    assert not set(loaded_by("run", "one", "true", cwd=tmp_path).split()) & heavy
+    assert not set(loaded_by("run", "one", "true", cwd=tmp_path).split()) & {*heavy, "numpy"}
 
 
 def test_every_public_name_is_there():

@@ -213,3 +213,15 @@ def test_a_stopped_holder_loses_the_lease_and_sends_no_more(tigervnc, tmp_path):
     # The one write that it had already checked may still go.
     assert tigervnc.form.text().lstrip("a") in ("b", "ba")
     assert next(key["time"] for key in keys if key["char"] == "b") > stopped + LEASE_SECONDS / 2
+
+
+@pytest.mark.parametrize("kind", ["tigervnc", "x11vnc", "xrdp", "freerdp"])
+async def test_a_click_lands_on_its_target_after_a_person_has_moved_on(desktops, tmp_path, kind):
+    desktop = desktops(kind)
+    for count in (1, 2, 3):
+        async with opened(tmp_path, one=desktop) as group:
+            assert code_of(await step_of(group, Click(x=90, y=430, fence=False))) is None
+            await eventually(lambda n=count: len(presses(desktop.form.events(), "button")) == n)
+        desktop.xdotool("mousemove_relative", 30, 20)
+    clicks = presses(desktop.form.events(), "button")
+    assert [(click["x"], click["y"]) for click in clicks] == [(90, 430)] * 3

@@ -24,6 +24,9 @@ class Controls:
         self._on_pointer = on_pointer
         self._position = (0, 0)
         self._buttons = 0
+        self.skips_repeated_moves = False
+        """x11vnc ignores a move to where a viewer last put the pointer, even if a person has moved
+        it since, and the click then lands where they left it. A move next door comes first."""
         self.is_qemu = False
         self._absolute = True
 
@@ -51,8 +54,12 @@ class Controls:
             case Key(name, down):
                 return self._queued(self.keyboard.key(name, down))
             case Move(x, y):
+                detour = b""
+                if self.skips_repeated_moves and not self._buttons:
+                    self._position = abs(x - 1), y
+                    detour = self._pointer(0)
                 self._position = x, y
-                return self._pointer(self._buttons)
+                return detour + self._pointer(self._buttons)
             case Button(button, down):
                 before, bit = self._buttons, _BUTTONS[button]
                 self._buttons = before | bit if down else before & ~bit

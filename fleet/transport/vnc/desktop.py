@@ -78,6 +78,9 @@ class VncDesktop:
             raise
         self._started = True
         self._takeover.start()
+        self._controls.skips_repeated_moves = not (
+            self._takeover.like_tigervnc or self._controls.is_qemu
+        )
         if self.signals.lock_keys is Signal.UNKNOWN:
             self.signals.lock_keys = Signal.ABSENT
         if self._controls.is_qemu:
