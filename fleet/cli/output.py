@@ -23,7 +23,8 @@ def warn(text: str) -> None:
 
 
 def print_json(document: Any) -> None:
-    click.echo(json.dumps(document, indent=2, default=str))
+    """Indented for a person. For a program it is not, as indenting is slow."""
+    click.echo(json.dumps(document, indent=2 if sys.stdout.isatty() else None, default=str))
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -22,6 +22,7 @@ Ended = Literal["exited", "killed", "unconfirmed", "lost"]
 # For each of TERM and KILL to work.
 _GRACE = 0.85
 # How far into the output the process's number may be, after whatever a login script prints.
+_PID = re.compile(rb"(\d{1,10})\r?\n")
 _ANNOUNCED_WITHIN = 65_536
 
 
@@ -188,10 +189,12 @@ class Command(asyncssh.SSHClientSession[bytes]):
             output += data
 
     def _take_pid(self) -> None:
-        if found := re.search(rf"{self._marker}(\d{{1,10}})\r?\n".encode(), self._stdout):
+        marker = str(self._marker).encode()
+        start = self._stdout.find(marker)
+        if found := start >= 0 and _PID.match(self._stdout, start + len(marker)):
             # Group 1 would be `kill -1`, which is every process.
             self._pid = int(found[1]) if int(found[1]) > 1 else None
-            del self._stdout[found.start() : found.end()]
+            del self._stdout[start : found.end()]
         if found or len(self._stdout) > _ANNOUNCED_WITHIN:
             self._announced.set()
 
