@@ -5,11 +5,13 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.needs import PWSH_WITHOUT_PROFILE
 from tests.support.servers import RealDesktop, RealSshd
 from tests.support.simulated import SimulatedLab
 
 # Where scripts/test puts the programs that Debian does not have.
 os.environ["PATH"] += os.pathsep + str(Path(__file__).parents[1] / ".tools/conda/bin")
+os.environ.update(PWSH_WITHOUT_PROFILE)
 
 
 @pytest.fixture(scope="session")

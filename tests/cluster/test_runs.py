@@ -387,7 +387,9 @@ steps:
 
     printed = collect.log.read_text()
     assert collect.child.returncode == 0, printed
-    assert json.JSONDecoder().raw_decode(printed[printed.index("{\n") :])[0] == elsewhere.to_json()
+    assert (
+        json.JSONDecoder().raw_decode(printed[printed.index('{"run"') :])[0] == elsewhere.to_json()
+    )
     assert len(elsewhere.hosts["server"].steps) == 3 and "echo after" in report.read_text()
     assert log.read_text() == "before\nafter\n"
 

@@ -6,6 +6,10 @@ import pytest
 
 from fleet.lab.processes import find_program
 
+# Two pwsh that end together can corrupt their shared start-up profile, after which every start
+# crashes (PowerShell issue 26528).
+PWSH_WITHOUT_PROFILE = {"DOTNET_MultiCoreJitNoProfileGather": "1"}
+
 
 def need(*programs):
     if missing := [name for name in programs if find_program(name) is None]:

@@ -13,7 +13,7 @@ from xml.etree import ElementTree
 
 from jeepney import HeaderFields, Parser, new_error, new_method_return
 
-from tests.support.needs import need
+from tests.support.needs import PWSH_WITHOUT_PROFILE, need
 from tests.support.scene import Widget
 
 STAND_INS = Path(__file__).parents[1] / "ui/windows"
@@ -158,6 +158,7 @@ class UiaScene(_Server):
         env = {"SCENE": scene.folder, "TMPDIR": self.temp, "HOME": scene.folder}
         env |= {"POWERSHELL_TELEMETRY_OPTOUT": 1, "POWERSHELL_UPDATECHECK": "Off"}
         env |= {"DOTNET_EnableDiagnostics": 0, "POWERSHELL_DIAGNOSTICS_OPTOUT": 1}
+        env |= PWSH_WITHOUT_PROFILE
         pwsh = ["env", *(f"{name}={value}" for name, value in env.items()), shutil.which("pwsh")]
         pwsh += ["-NoProfile", "-NonInteractive", "-File", str(STAND_INS / "powershell.ps1")]
         (programs / "powershell.exe").write_text(f'#!/bin/sh\nexec {shlex.join(pwsh)} "run $*"\n')
