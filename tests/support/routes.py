@@ -1,11 +1,13 @@
 """What a limb would give a transport, for tests that have no limb."""
 
+from contextlib import asynccontextmanager
 from pathlib import Path
 
+from fleet.errors import FleetError
 from fleet.inventory.host import Endpoint, SecretRef, TrustPolicy
 from fleet.redact import Secret
 from fleet.store.pins import Pins
-from fleet.transport.base import Route
+from fleet.transport.base import Attempt, Route
 from fleet.transport.tcp import dial
 from fleet.transport.trust import Trust
 
@@ -61,3 +63,20 @@ class Recorder:
 
     def lost(self, ending, error):
         self.losses.append((ending, error))
+
+
+class Gate:
+    """A `Route.sign_in` that remembers how each attempt ended."""
+
+    def __init__(self):
+        self.outcomes = []
+
+    @asynccontextmanager
+    async def __call__(self):
+        attempt = Attempt()
+        try:
+            yield attempt
+        except FleetError as error:
+            self.outcomes.append(error.code)
+            raise
+        self.outcomes.append(attempt.accepted)

@@ -1,7 +1,6 @@
 import asyncio
 import socket
 import subprocess
-from contextlib import asynccontextmanager
 from dataclasses import replace
 
 import anyio
@@ -11,8 +10,8 @@ import pytest
 from fleet.errors import Code, FleetError
 from fleet.inventory.host import Endpoint, TrustPolicy
 from fleet.store.pins import Pins
-from fleet.transport.base import Attempt
 from tests.support.needs import need
+from tests.support.routes import Gate
 from tests.support.waiting import eventually, until
 
 FIRST_USE, STRICT = TrustPolicy(), TrustPolicy("strict")
@@ -45,21 +44,6 @@ def public(key):
 
 def entry(server, key=None):
     return f"[127.0.0.1]:{server.port} {public(key or server.host_key)}\n"
-
-
-class Gate:
-    def __init__(self):
-        self.outcomes = []
-
-    @asynccontextmanager
-    async def __call__(self):
-        attempt = Attempt()
-        try:
-            yield attempt
-        except FleetError as error:
-            self.outcomes.append(error.code)
-            raise
-        self.outcomes.append(attempt.accepted)
 
 
 def account(heard, *, password=True, prompts=()):

@@ -2,7 +2,6 @@ import asyncio
 import dataclasses
 import ssl
 import struct
-from contextlib import asynccontextmanager
 
 import anyio
 import pytest
@@ -13,24 +12,9 @@ from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 from fleet.errors import Code, FleetError
 from fleet.inventory.host import TrustPolicy
 from fleet.lab.credentials import write_certificate
-from fleet.transport.base import Attempt
+from tests.support.routes import Gate
 from tests.support.waiting import eventually
 from tests.transport.vnc.scripted import fill, text, update
-
-
-class Gate:
-    def __init__(self):
-        self.outcomes = []
-
-    @asynccontextmanager
-    async def __call__(self):
-        attempt = Attempt()
-        try:
-            yield attempt
-        except FleetError as error:
-            self.outcomes.append(error.code)
-            raise
-        self.outcomes.append(attempt.accepted)
 
 
 async def refused(connecting, code, words):
