@@ -26,6 +26,7 @@ class Sshd:
         self.host_key = folder / "host_key"
         write_ssh_key(self.key)
         self.fingerprint = write_ssh_key(self.host_key)
+        self.env = dict(os.environ)
         self._options = options or {}
         self.server: Program
 
@@ -47,7 +48,7 @@ class Sshd:
             # Run by root, sshd insists on this empty folder, which its service would have made.
             Path("/run/sshd").mkdir(mode=0o755, exist_ok=True)
         config = write_private(self.folder / "sshd_config", self._config())
-        self.server = self.processes.start("sshd", ["sshd", "-D", "-e", "-f", config])
+        self.server = self.processes.start("sshd", ["sshd", "-D", "-e", "-f", config], self.env)
         self.server.wait_for_port(self.port)
 
     def close(self) -> None:

@@ -33,7 +33,7 @@ class Disturbable:
 
 
 class RealDesktop(Disturbable, Desktop):
-    def __init__(self, kind, folder, *, name=None, password=..., program=..., **options):
+    def __init__(self, kind, folder, *, name=None, password=..., program=..., env=(), **options):
         """`program` is the form by default, or None, or a command to run in its place."""
         need(X_SERVER, SERVERS[kind])
         if program is ... and tk_python() is None:
@@ -41,6 +41,7 @@ class RealDesktop(Disturbable, Desktop):
         password = new_password() if password is ... else password
         super().__init__(kind, name or kind, folder, password=password, **options)
         self._program = program
+        self.env.update(env)
 
     @property
     def endpoint(self):
@@ -129,9 +130,10 @@ class RealDesktop(Disturbable, Desktop):
 class RealSshd(Disturbable, Sshd):
     """`key` and `host_key` are paths of private keys, each with a `.pub` beside it."""
 
-    def __init__(self, folder, **options):
+    def __init__(self, folder, *, env=(), **options):
         need("sshd")
         super().__init__(folder, options)
+        self.env.update(env)
 
     @property
     def endpoint(self):

@@ -1,4 +1,6 @@
 import asyncio
+import getpass
+import re
 import socket
 import subprocess
 from dataclasses import replace
@@ -11,6 +13,7 @@ from fleet.errors import Code, FleetError
 from fleet.inventory.host import Endpoint, TrustPolicy
 from fleet.store.pins import Pins
 from tests.support.needs import need
+from tests.support.pam import pam_account
 from tests.support.routes import Gate
 from tests.support.waiting import eventually, until
 
@@ -134,6 +137,33 @@ async def test_a_password_is_tried_once_inside_the_gate(reach, scripted, offers)
     await reach(endpoint, {"password": PASSWORD, "sign_in": gate})
     await refusal(reach(endpoint, {"password": "stale-one", "sign_in": gate}), Code.AUTH_FAILED)
     assert (heard, gate.outcomes) == ([PASSWORD, "stale-one"], [True, Code.AUTH_FAILED])
+
+
+@pytest.mark.parametrize(
+    ("password", "interactive", "method"),
+    [(True, False, "password"), (True, True, "password"), (False, True, "keyboard-interactive")],
+    ids=["password", "both", "keyboard-interactive"],
+)
+async def test_openssh_hears_each_password_once(
+    reach, sshds, tmp_path, password, interactive, method
+):
+    server = sshds(
+        env=pam_account(tmp_path, "sshd", getpass.getuser(), PASSWORD),
+        UsePAM=True,
+        PermitRootLogin=True,
+        PasswordAuthentication=password,
+        KbdInteractiveAuthentication=interactive,
+        LogLevel="VERBOSE",
+    )
+    endpoint, gate = replace(server.endpoint, key=None), Gate()
+    await refusal(reach(endpoint, {"password": "stale-one", "sign_in": gate}), Code.AUTH_FAILED)
+    shell = await reach(endpoint, {"password": PASSWORD, "sign_in": gate})
+    assert await output(shell, "echo in") == "in\n"
+    assert gate.outcomes == [Code.AUTH_FAILED, True]
+    heard = re.findall(
+        r"^(Failed|Accepted) (password|keyb[\w-]+)", server.server.log.read_text(), re.M
+    )
+    assert heard == [("Failed", method), ("Accepted", method)]
 
 
 @pytest.mark.parametrize(

@@ -12,6 +12,7 @@ from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 from fleet.errors import Code, FleetError
 from fleet.inventory.host import TrustPolicy
 from fleet.lab.credentials import write_certificate
+from tests.support.pam import pam_account
 from tests.support.routes import Gate
 from tests.support.waiting import eventually
 from tests.transport.vnc.scripted import fill, text, update
@@ -32,9 +33,10 @@ def certificate(tmp_path):
 
 @pytest.fixture
 def tigervnc(desktops, certificate):
-    def start(types, *more):
+    def start(types, *more, **options):
         files = ["-X509Cert", certificate[0], "-X509Key", certificate[1]]
-        return desktops("tigervnc", server_args=["-SecurityTypes", types, *files, *more]).endpoint
+        arguments = ["-SecurityTypes", types, *files, *more]
+        return desktops("tigervnc", server_args=arguments, **options).endpoint
 
     return start
 
@@ -66,10 +68,15 @@ async def test_anonymous_tls_and_bare_plain_are_named_and_never_used(connect, ti
     await refused(connect(endpoint), Code.WRONG_PROTOCOL, offered)
 
 
-async def test_tigervnc_refusing_plain_counts_at_the_gate(connect, tigervnc):
-    endpoint, gate = dataclasses.replace(tigervnc("X509Plain"), user="ann"), Gate()
-    await refused(connect(endpoint, sign_in=gate), Code.AUTH_FAILED, "refused the password of ann")
-    assert gate.outcomes == [Code.AUTH_FAILED]
+async def test_plain_inside_x509_on_tigervnc_counts_at_the_gate(connect, tigervnc, tmp_path):
+    password, gate = "longer than eight, é", Gate()
+    account = pam_account(tmp_path, "vnc", "ann", password)
+    server = tigervnc("X509Plain", "-PlainUsers=ann", "-PAMService=vnc", env=account, program=None)
+    endpoint = dataclasses.replace(server, user="ann")
+    stale = connect(endpoint, password=password[:8], sign_in=gate)
+    await refused(stale, Code.AUTH_FAILED, "refused the password of ann")
+    assert (await connect(endpoint, password=password, sign_in=gate)).frames
+    assert gate.outcomes == [Code.AUTH_FAILED, True]
 
 
 async def test_an_authority_vouches_for_its_own_certificate_only(
