@@ -65,7 +65,7 @@ def worker(
                 stopping,
                 secrets=secrets,
                 workdir=Path(workdir).absolute() if workdir else None,
-                gate_key=Secret(gate_key) if gate_key else None,
+                shared_key=Secret(gate_key) if gate_key else None,
                 say=lambda line: output.say(line, err=True),
             )
 

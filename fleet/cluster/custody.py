@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import asyncio
-import hashlib
 import itertools
 import secrets
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
-from functools import lru_cache, partial
+from functools import partial
 
 import anyio
 from temporalio.client import Client, WorkflowExecutionStatus
@@ -16,13 +15,14 @@ from temporalio.common import WorkflowIDConflictPolicy
 from temporalio.service import RPCError, RPCStatusCode
 
 from fleet.cluster import messages
-from fleet.cluster.client import PATIENCE, connect, failure, persistently
+from fleet.cluster.client import PATIENCE, connect, failure, identity, persistently
+from fleet.cluster.labels import Labels
 from fleet.cluster.messages import Order, Plea, Ruling, WardenState
 from fleet.cluster.settings import Settings
 from fleet.cluster.workflows import WardenWorkflow, task_timeout
 from fleet.errors import Code, FleetError
 from fleet.inventory.host import Host
-from fleet.limb.gate import halted
+from fleet.limb.gate import REFUSALS_TO_HALT
 from fleet.redact import Secret
 from fleet.store.home import name_for
 from fleet.transport.base import Attempt
@@ -58,13 +58,13 @@ async def _plead(client: Client, pleas: list[Plea], worker_timeout: float) -> li
         )
 
 
-async def reset_gate(settings: Settings, accounts: Sequence[str]) -> None:
-    """Have the cluster forget these accounts' refusals."""
+async def reset_gate(settings: Settings, accounts: Sequence[str]) -> list[str]:
+    """Have the cluster forget these accounts' refusals. Returns those that had any."""
     client = await connect(settings)
     try:
         with anyio.fail_after(settings.site_wait):
             reset = Plea("reset", keys=dict.fromkeys(accounts, ""))
-            await _plead(client, [reset], settings.worker_timeout)
+            return (await _plead(client, [reset], settings.worker_timeout))[0].reset
     except RPCError as error:
         raise failure(settings, error) from None
     except TimeoutError:
@@ -72,28 +72,26 @@ async def reset_gate(settings: Settings, accounts: Sequence[str]) -> None:
         raise FleetError(Code.UNREACHABLE, message, "Start one with `fleet worker`.") from None
 
 
-@lru_cache(maxsize=4096)
-def credential_of(namespace: str, account: str, password: Secret, key: Secret | None) -> str:
-    """Twelve bits of a slow hash: they tell an account's passwords apart, but identify none.
-
-    With a key that the workers share, they do not even let a guess be tested.
-    """
-    seasoning = f"{namespace} {account} {key.reveal() if key else ''}"
-    text, salt = (each.encode(errors="replace") for each in (password.reveal(), seasoning))
-    digest = hashlib.scrypt(text, salt=salt, n=2**15, r=8, p=1, maxmem=2**26)
-    return f"{account} {digest.hex()[:3]}"
+def _halted(account: str, workers: Sequence[str]) -> FleetError:
+    return FleetError(
+        Code.AUTH_HALTED,
+        f"a password for {account} was refused, or went unanswered, {REFUSALS_TO_HALT} times in a "
+        f"row on {' and '.join(workers)}. This one may be the same, so it was not tried here",
+        "Correct it on every worker, then run `fleet auth reset` with --cluster, and with an "
+        "inventory that gives these hosts' `user`.",
+    )
 
 
 class Custody:
     """Also the shard's `Gate`. Its pleas go in order, many to a call, while `serve` runs."""
 
     def __init__(
-        self, client: Client, order: Order, warrant: Callable[[], None], gate_key: Secret | None
+        self, client: Client, order: Order, warrant: Callable[[], None], labels: Labels
     ) -> None:
         self._client = client
         self._order = order
         self._warrant = warrant
-        self._gate_key = gate_key
+        self._labels = labels
         self._pleas: list[tuple[Plea, asyncio.Future[Ruling]]] = []
         self._added = asyncio.Event()
         self._hashing = asyncio.Lock()
@@ -138,18 +136,17 @@ class Custody:
     @asynccontextmanager
     async def sign_in(self, account: str, password: Secret) -> AsyncIterator[Attempt]:
         async with self._hashing:
-            credential = await anyio.to_thread.run_sync(
-                credential_of, self._client.namespace, account, password, self._gate_key
-            )
+            credential = await anyio.to_thread.run_sync(self._labels.credential, account, password)
         ticket = f"{self._order.shard} {self._ticket()}"
-        plea = partial(Plea, shard=self._order.shard, ticket=ticket, keys={credential: ticket})
+        plea = partial(
+            Plea, shard=self._order.shard, ticket=ticket, credential=credential, worker=identity()
+        )
         attempt, refused = Attempt(), False
         try:
             while (ruling := await self._add(plea("enter"))).blocked_by:
                 await self._wait_on(ruling.blocked_by)
-            if ruling.halted:
-                hint = "Correct the password, or run `fleet auth reset` with --cluster."
-                raise FleetError(Code.AUTH_HALTED, halted(account).message, hint)
+            if ruling.halted_by:
+                raise _halted(account, ruling.halted_by)
             self._warrant()
             try:
                 yield attempt

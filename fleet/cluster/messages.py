@@ -191,6 +191,22 @@ class Verdict:
 
 
 @dataclass(slots=True)
+class Credential:
+    """A password, in terms that say nothing of it to whoever lacks the worker's key."""
+
+    account: str
+    key: str
+    """Stands for that key. Under one key, and only so, two labels mean two passwords."""
+    label: str
+    site: str
+    sole: bool
+    """The worker's inventory has no other password for the account."""
+
+    def may_be(self, key: str, label: str) -> bool:
+        return key != self.key or label == self.label
+
+
+@dataclass(slots=True)
 class Plea:
     """One request to the warden. Making it twice is the same as making it once."""
 
@@ -198,21 +214,44 @@ class Plea:
     shard: str = ""
     ticket: str = ""
     keys: dict[str, str] = field(default_factory=dict)
-    """Digests of machines, or one `ACCOUNT DIGEST`, each with an owner, whose tickets share it."""
+    """Digests of machines, each with an owner, whose tickets share it. For `reset`, accounts."""
+    credential: Credential | None = None
+    worker: str = ""
 
 
 @dataclass(slots=True)
 class Ruling:
     blocked_by: str | None = None
     """A shard."""
-    halted: bool = False
+    halted_by: list[str] = field(default_factory=list)
+    """The workers that were refused."""
     proven: bool = False
+    reset: list[str] = field(default_factory=list)
+    """The accounts that had refusals to forget."""
+
+
+@dataclass(slots=True)
+class Refusal:
+    ticket: str
+    worker: str
+    of: Credential
+    cleared: list[str] = field(default_factory=list)
+    """The labels, under other keys, that have been accepted since."""
+    replaced: bool = False
+    """Its worker has signed in with a new password since, so it counts under its own key only."""
+
+
+@dataclass(slots=True)
+class Account:
+    trying: list[Plea] = field(default_factory=list)
+    """The sign-ins under way with a password that is not proven."""
+    refusals: list[Refusal] = field(default_factory=list)
+    proofs: dict[str, tuple[str, float]] = field(default_factory=dict)
+    """By label: its key, and until when."""
 
 
 @dataclass(slots=True)
 class WardenState:
     holds: dict[str, list[tuple[str, str, str]]] = field(default_factory=dict)
     """By key: shard, ticket and owner."""
-    refusals: dict[str, list[str]] = field(default_factory=dict)
-    """By credential: the tickets that were refused in a row."""
-    proven_until: dict[str, float] = field(default_factory=dict)
+    accounts: dict[str, Account] = field(default_factory=dict)

@@ -17,6 +17,7 @@ from fleet.api import Fleet
 from fleet.cluster import bundle
 from fleet.cluster.client import identity
 from fleet.cluster.custody import Custody
+from fleet.cluster.labels import Labels
 from fleet.cluster.link import Link, RunWideSlot
 from fleet.cluster.messages import Job, Order
 from fleet.cluster.records import ShardRun
@@ -28,7 +29,6 @@ from fleet.limb.caller import Caller
 from fleet.playbook.host import Earlier, play_host
 from fleet.playbook.plan import Plan
 from fleet.playbook.play import check_host
-from fleet.redact import Secret
 from fleet.scheduler.fanout import Outcome, Slot, fan_out
 from fleet.telemetry import joined
 
@@ -45,7 +45,7 @@ class Site:
     hosts: dict[str, Host]
     secrets: Sequence[SecretRef]
     workdir: Path | None
-    gate_key: Secret | None
+    labels: Labels
 
 
 class ShardPlay:
@@ -59,7 +59,7 @@ class ShardPlay:
         self._plan: Plan | FleetError = bad_request("the playbook has not been read")
         hosts = [site.hosts.get(name) or _stranger(name) for name in order.hosts]
         self._secrets = WorkersSecrets(hosts, site.secrets)
-        self._custody = Custody(site.client, order, warrant.check, site.gate_key)
+        self._custody = Custody(site.client, order, warrant.check, site.labels)
         self._link = Link(site.client, order, self._custody)
         caller = Caller(job.caller, "cluster", secrets=self._secrets, warrant=warrant.check)
         self.run = ShardRun(site.fleet.engine, caller, hosts, order, job, self._link)

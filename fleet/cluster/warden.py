@@ -2,47 +2,30 @@
 
 from __future__ import annotations
 
-from fleet.cluster.messages import Plea, Ruling, WardenState
-from fleet.limb.gate import REFUSALS_TO_HALT
-
-# A password can be changed in the middle of a run, so proof does not last.
-_PROOF_SECONDS = 30.0
+from fleet.cluster import gate
+from fleet.cluster.messages import Account, Plea, Ruling, WardenState
 
 
 def rule(state: WardenState, plea: Plea, now: float) -> Ruling:
     """A hold has no deadline. It ends when it is freed, or its shard is known to be over."""
-    credential = next(iter(plea.keys), "")
+    if credential := plea.credential:
+        account = state.accounts.setdefault(credential.account, Account())
+        return gate.rule(account, plea, credential, now)
     match plea.kind:
         case "take":
             return _take(state, plea)
-        case "enter":
-            if len(state.refusals.get(credential, ())) >= REFUSALS_TO_HALT:
-                return Ruling(halted=True)
-            proven = now < state.proven_until.get(credential, 0)
-            return Ruling(proven=True) if proven else _take(state, plea)
-        case "accepted":
-            state.refusals.pop(credential, None)
-            state.proven_until[credential] = now + _PROOF_SECONDS
-        case "refused":
-            _refuse(state, credential, plea.ticket)
         case "reset":
-            for each in [each for each in state.refusals if each.rpartition(" ")[0] in plea.keys]:
-                del state.refusals[each]
-            return Ruling()
+            reset = [name for name in plea.keys if state.accounts.get(name, Account()).refusals]
+            for name in reset:
+                state.accounts[name].refusals = []
+            return Ruling(reset=reset)
         case "evict":
-            # A sign-in that was lost with its worker may well have been refused.
-            for key, holds in state.holds.items():
-                if " " in key and holds[0][0] == plea.shard:
-                    _refuse(state, key, holds[0][1])
-            state.proven_until = {key: end for key, end in state.proven_until.items() if end > now}
+            for account in state.accounts.values():
+                gate.evict(account, plea.shard, now)
+            accounts = state.accounts.items()
+            state.accounts = {name: each for name, each in accounts if each != Account()}
     _free(state, plea)
     return Ruling()
-
-
-def _refuse(state: WardenState, credential: str, ticket: str) -> None:
-    state.proven_until.pop(credential, None)
-    if ticket not in (refusals := state.refusals.setdefault(credential, [])):
-        refusals.append(ticket)
 
 
 def _take(state: WardenState, plea: Plea) -> Ruling:

@@ -16,6 +16,7 @@ from fleet.actions.doing.step import internal_error
 from fleet.api import Fleet
 from fleet.cluster import messages
 from fleet.cluster.client import connect, failure, identity, persistently, start_of
+from fleet.cluster.labels import Labels, gate_key
 from fleet.cluster.messages import Job, Order
 from fleet.cluster.secrets import parse_reference
 from fleet.cluster.settings import DEFAULT_SITE, Settings
@@ -41,7 +42,7 @@ async def serve_site(
     *,
     secrets: Sequence[str] = (),
     workdir: Path | None = None,
-    gate_key: Secret | None = None,
+    shared_key: Secret | None = None,
     say: Callable[[str], None] = lambda line: None,
 ) -> None:
     """Until `stopping` is set. Hosts under way then stop as on Ctrl-C; the rest are handed on."""
@@ -53,9 +54,11 @@ async def serve_site(
         raise bad_request(message, f"Its sites are: {', '.join(sites)}.")
     offered = [parse_reference(each) for each in secrets]
     await fleet.engine.journal.ready()
+    key = await anyio.to_thread.run_sync(gate_key, fleet.engine.home, shared_key)
+    labels = Labels(key, name, hosts.values())
     await fleet.caller.secrets.learn(references_of(everyone.values()))
     client = await connect(settings)
-    shards = _Shards(Site(name, fleet, client, hosts, offered, workdir, gate_key), say)
+    shards = _Shards(Site(name, fleet, client, hosts, offered, workdir, labels), say)
     # Few polls: each that a frozen worker leaves open swallows one task until it times out.
     workers = (
         Worker(

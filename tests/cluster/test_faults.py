@@ -9,8 +9,7 @@ import pytest
 
 from fleet import FleetError, events
 from fleet.cluster.client import connect
-from fleet.cluster.custody import credential_of, reset_gate
-from fleet.redact import Secret
+from fleet.cluster.custody import reset_gate
 from fleet.store.history import History
 from tests.cluster.harness import Server, Wire
 from tests.support.waiting import eventually
@@ -193,7 +192,7 @@ async def test_with_no_worker_at_all_the_run_ends_and_never_starts_later(cluster
 
 
 async def test_the_credential_gate_holds_across_workers_and_runs(cluster):
-    tried, password, gate_key = [], "not-the-right-1", "what-the-workers-share"
+    tried, password = [], "not-the-right-1"
 
     class Directory(asyncssh.SSHServer):
         def password_auth_supported(self):
@@ -205,35 +204,43 @@ async def test_the_credential_gate_holds_across_workers_and_runs(cluster):
         async def validate_password(self, username, given):
             tried.append(given)
             await asyncio.sleep(0.2)
-            return unlocked
+            return given == right
 
-    unlocked, key = False, asyncssh.generate_private_key("ssh-ed25519")
+    right, key = "the-right-one-2", asyncssh.generate_private_key("ssh-ed25519")
     options = {"server_host_keys": [key], "process_factory": lambda process: process.exit(0)}
     async with await asyncssh.create_server(Directory, "127.0.0.1", 0, **options) as server:
-        host = {"url": f"ssh://ann@127.0.0.1:{server.get_port()}", "password": {"env": "PW"}}
+        file = cluster.folder / "password"
+        file.write_text(password)
+        host = {"url": f"ssh://ann@127.0.0.1:{server.get_port()}", "password": {"file": str(file)}}
         for site in ("east", "west"):
             cluster.add_hosts(site, {f"{site}-{number}": host for number in range(4)})
-        env = {"PW": password, "FLEET_CLUSTER_GATE_KEY": gate_key}
-        cluster.start_workers({"a": "east", "b": "east", "c": "west"}, env=env)
+        cluster.start_workers({"a": "east", "c": "west"})
         playbook = cluster.playbook("hosts: all\nsteps: [{run: 'true'}]")
 
-        async def codes():
-            hosts = (await cluster.play(playbook)).hosts.values()
-            return sorted(host.error.code if host.error else "ok" for host in hosts)
+        async def errors(limit=None):
+            hosts = (await cluster.play(playbook, limit=limit)).hosts.values()
+            return [host.error for host in hosts if host.error]
 
-        assert await codes() == ["AUTH_FAILED"] * 2 + ["AUTH_HALTED"] * 6
-        assert await codes() == ["AUTH_HALTED"] * 8
-        assert tried == [password] * 2
-        unlocked = True
-        await reset_gate(cluster.settings(), ["ann"])
-        assert await codes() == ["ok"] * 8
+        codes = sorted(error.code for error in await errors("east-*"))
+        assert codes == ["AUTH_FAILED"] * 2 + ["AUTH_HALTED"] * 2
+        halts = await errors()
+        assert [error.code for error in halts] == ["AUTH_HALTED"] * 8 and tried == [password] * 2
+        assert all(f":{cluster.workers['a'].child.pid}." in error.message for error in halts)
+
+        file.write_text(right)
+        assert await errors("east-*") == await errors("west-*") == []
+
+        tried.clear()
+        file.write_text("mistyped-4")
+        codes = sorted(error.code for error in await errors())
+        assert codes == ["AUTH_FAILED"] * 2 + ["AUTH_HALTED"] * 6 and len(tried) == 2
+        right = "mistyped-4"
+        assert await reset_gate(cluster.settings(), ["ann", "bob"]) == ["ann"]
+        assert await errors() == []
     history = await cluster.history()
-    assert b'"refused"' in history and password.encode() not in history
-    keyed, guessable = (
-        credential_of(cluster.namespace, "ann", Secret(password), key).encode()
-        for key in (Secret(gate_key), None)
-    )
-    assert keyed in history and guessable not in history and gate_key.encode() not in history
+    keys = [(cluster.folder / worker / "gate/key").read_text() for worker in "ac"]
+    assert b'"refused"' in history and keys[0] != keys[1]
+    assert not any(each.encode() in history for each in (password, right, *keys))
 
 
 async def test_a_namespace_that_is_not_there_is_named(cluster):

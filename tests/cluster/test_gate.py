@@ -1,0 +1,97 @@
+"""The gate's rules, with workers that each have a key of their own."""
+
+import itertools
+import random
+
+from fleet.cluster.messages import Credential, Plea, Ruling, WardenState
+from fleet.cluster.warden import rule
+
+
+class Gate:
+    def __init__(self):
+        self.state, self.now, self._tickets = WardenState(), 0, itertools.count()
+
+    def plead(self, kind, worker, password="right", ticket="1", *, sole=True, key=None):
+        key = key or worker
+        credential = Credential("ann", key, f"{key} {password}", f"site of {worker}", sole)
+        plea = Plea(kind, worker, f"{worker} {ticket}", credential=credential, worker=worker)
+        return rule(self.state, plea, self.now)
+
+    def tries(self, worker, password, *, accepted=None, **more):
+        """Whether the password got to the host."""
+        ticket, accepted = (
+            next(self._tickets),
+            password == "right" if accepted is None else accepted,
+        )
+        if self.plead("enter", worker, password, ticket, **more).halted_by:
+            return False
+        self.plead("accepted" if accepted else "refused", worker, password, ticket, **more)
+        return True
+
+
+def test_sign_ins_go_one_at_a_time_except_for_a_while_after_one_succeeds():
+    gate = Gate()
+    assert gate.plead("enter", "a") == gate.plead("enter", "a") == Ruling()
+    assert gate.plead("enter", "a", ticket="2") == gate.plead("enter", "b") == Ruling("a")
+    gate.plead("accepted", "a")
+    gate.now = 29
+    assert gate.plead("enter", "a", ticket="2") == Ruling(proven=True)
+    assert gate.plead("enter", "b") == Ruling()
+    gate.now = 31
+    assert gate.plead("enter", "a", ticket="3") == Ruling(blocked_by="b")
+
+
+def test_a_refusal_told_twice_counts_once_and_a_lost_sign_in_counts():
+    gate = Gate()
+    gate.plead("refused", "a")
+    gate.plead("refused", "a")
+    assert gate.plead("enter", "b") == Ruling()
+    rule(gate.state, Plea("evict", "b"), 0)
+    assert gate.plead("enter", "c") == Ruling(halted_by=["a", "b"])
+
+
+def test_workers_that_were_all_accepted_share_two_attempts_when_the_password_expires():
+    gate = Gate()
+    assert all(gate.tries(worker, "right") for worker in "abcd")
+    assert gate.tries("a", "right", accepted=False)
+    assert gate.plead("enter", "b") == Ruling()
+    assert gate.plead("enter", "c") == Ruling(blocked_by="b")
+    gate.plead("refused", "b")
+    assert not any(gate.tries(worker, "right") for worker in "abcd")
+
+
+def test_a_changed_password_lifts_the_halt_once_its_worker_has_proved_it():
+    gate = Gate()
+    assert [gate.tries("a", "wrong") for _ in range(3)] == [True, True, False]
+    assert not gate.tries("b", "right")
+    assert gate.plead("enter", "a", ticket="new") == Ruling()
+    assert gate.plead("enter", "b") == Ruling(blocked_by="a")
+    gate.plead("accepted", "a", ticket="new")
+    assert gate.tries("b", "right") and not gate.tries("a", "wrong")
+
+
+def test_refusals_by_a_few_hosts_do_not_add_up_against_a_password_that_works():
+    gate = Gate()
+    for worker in "abcd":
+        assert gate.tries(worker, "right", accepted=False)
+        assert gate.tries("e", "right") and gate.tries(worker, "right")
+
+
+def test_workers_that_share_a_key_tell_passwords_apart():
+    gate = Gate()
+    assert [gate.tries(each, "wrong", key="k") for each in "abc"] == [True, True, False]
+    assert gate.tries("d", "right", key="k")
+    assert not gate.tries("c", "wrong", key="k") and not gate.tries("e", "wrong")
+
+
+def test_no_mix_of_workers_and_passwords_gives_a_wrong_one_a_third_attempt():
+    for seed in range(300):
+        gate, chance, attempts = Gate(), random.Random(seed), 0
+        holdings = [["right"], ["wrong"], ["right", "wrong"]]
+        workers = {name: (chance.choice(holdings), chance.choice([None, "k"])) for name in "abcdef"}
+        for worker in chance.choices(list(workers), k=40):
+            held, key = workers[worker]
+            password, gate.now = chance.choice(held), gate.now + chance.choice([0, 20])
+            tried = gate.tries(worker, password, sole=len(held) == 1, key=key)
+            attempts += tried and password == "wrong"
+        assert attempts <= 2, seed
