@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import click
@@ -27,12 +29,12 @@ class Outputs:
         if len({path.resolve() for path in self.paths.values()}) < len(self.paths):
             raise bad_request("two outputs name the same file.", "Give each a file of its own.")
 
-    def write(self, run_id: str) -> bool:
+    def write(self, run_id: str, workers: Sequence[Path] = ()) -> bool:
         """Say whether all were written. A failure is a warning: the run's result matters more."""
         written = True
         for form, path in self.paths.items():
             try:
-                _write(run_id, form, path)
+                _write(run_id, form, path, workers)
             except Exception as error:
                 if os.environ.get("FLEET_DEBUG") and not isinstance(error, FleetError):
                     raise
@@ -75,12 +77,23 @@ def save(path: Path, content: bytes) -> None:
         write_file(path.resolve(), content)
 
 
-def _write(run_id: str, form: str, path: Path) -> None:
+def _write(run_id: str, form: str, path: Path, workers: Sequence[Path]) -> None:
     from fleet.report import render
     from fleet.store.history import History
     from fleet.store.home import state_folder
 
-    save(path, render(History(state_folder()), run_id, form))
+    save(path, render(History(state_folder()), run_id, form, [*map(History, workers)]))
+
+
+def _state_folder_of_worker(given: str) -> Path:
+    from fleet.store.schema import connect
+
+    folder = Path(given).expanduser().absolute()
+    if not os.path.isfile(folder / "journal.db"):  # noqa: PTH113
+        hint = "Name a worker's state folder (its FLEET_HOME), or a copy of it."
+        raise bad_request(f"{folder}: it has no journal.db that can be read.", hint)
+    connect(folder).close()
+    return folder
 
 
 @click.command()
@@ -88,9 +101,22 @@ def _write(run_id: str, form: str, path: Path) -> None:
 @click.option("--out", metavar="FILE.html", help="The page. Default: fleet-RUN.html.")
 @click.option("--junit", metavar="FILE", help="JUnit XML, with a test case for each host.")
 @click.option("--csv", metavar="FILE", help="A table with a row for each host and each item.")
+@click.option(
+    "--pictures-from",
+    multiple=True,
+    metavar="DIR",
+    help="A cluster worker's state folder, for the screens that it kept. May be repeated.",
+)
 @click.option("-i", "--inventory", multiple=True, expose_value=False, hidden=True)
 @options.json_option
-def report(run: str, out: str | None, junit: str | None, csv: str | None, as_json: bool) -> int:
+def report(
+    run: str,
+    out: str | None,
+    junit: str | None,
+    csv: str | None,
+    pictures_from: tuple[str, ...],
+    as_json: bool,
+) -> int:
     """Write a run's report as one HTML file, JUnit XML or CSV.
 
     RUN is an id from `fleet runs`, or `last`.
@@ -98,10 +124,16 @@ def report(run: str, out: str | None, junit: str | None, csv: str | None, as_jso
     from fleet.store.history import History
     from fleet.store.home import state_folder
 
-    recorded = History(state_folder()).run(run)
+    workers = [_state_folder_of_worker(each) for each in pictures_from]
+    history = History(state_folder())
+    recorded = history.run(run)
+    if run == "last" and recorded.row.kind == "shard":
+        # Where a worker shares the submitter's state folder, a shard is newer than its run.
+        with suppress(FleetError):
+            recorded = history.run(recorded.row.id.rsplit(".", 2)[0])
     if out is None and junit is None and csv is None and not as_json:
         out = f"fleet-{recorded.row.id}.html"
-    written = Outputs(out, junit, csv).write(recorded.row.id)
+    written = Outputs(out, junit, csv).write(recorded.row.id, workers)
     if as_json:
         output.print_json(recorded.result.to_json())
     return 0 if written else 1

@@ -20,6 +20,7 @@ from fleet.cluster.messages import Reply, Report, Start, Verdict
 from fleet.cluster.settings import DEFAULT_SITE
 from fleet.cluster.workflows import RunWorkflow
 from fleet.errors import Code, FleetError
+from fleet.report.elsewhere import Keeper
 from fleet.results import ItemResult, Problem, Status
 from fleet.scheduler.run import Run
 
@@ -32,6 +33,8 @@ class Follower:
     def __init__(self, client: Client, run: Run, start: Start, first_execution: str) -> None:
         self.touched = set(start.job.earlier if start.job else ())
         """The hosts to which something is known to have been sent."""
+        self.keepers: dict[str, Keeper] = {}
+        """The hosts of which a worker has kept a screen."""
         self._client = client
         self._run = run
         self._state = start.state
@@ -147,6 +150,8 @@ class Follower:
             records.replay(self._run, record)
             if kind == "ended":
                 self._started.discard(host)
+            elif kind == "pictured":
+                self.keepers[host] = Keeper(report.worker, report.shard)
             elif kind == "step" and record[4]:
                 self.touched.add(host)
             elif kind == "item" and record[3]:

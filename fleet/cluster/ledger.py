@@ -92,11 +92,17 @@ class Ledger:
         state.shards.update(new)
         return new
 
+    def expects(self, report: Report) -> bool:
+        """A shard that Temporal was told to run again must not be given its hosts again."""
+        shard = self.state.shards.get(report.shard)
+        return shard is not None and (not shard.reports or shard.play == report.play)
+
     def report(self, report: Report) -> Reply:
         shard = self.state.shards[report.shard]
         if report.number <= shard.reports:
             return shard.told
         shard.reports, shard.worker, reply = report.number, report.worker, Reply()
+        shard.play = report.play
         for note in report.notes:
             self._take_note(shard, note, reply)
         self._settle()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import secrets
 from collections import deque
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
@@ -23,10 +24,12 @@ from temporalio.service import RPCError, RPCStatusCode
 from fleet.cluster.client import PATIENCE, identity, persistently
 from fleet.cluster.messages import News, Note, Order, Reply, Report
 from fleet.cluster.workflows import RunWorkflow
+from fleet.errors import FleetError
 from fleet.limb.gate import Gate
 from fleet.results import HostResult, ItemResult
 from fleet.scheduler.fanout import Slot
 from fleet.scheduler.rollout import Position
+from fleet.store.journal import Journal
 
 _GATHER_SECONDS = 0.02
 _RECORDS_WAIT = 0.5
@@ -37,11 +40,13 @@ _QUERY_PATIENCE = timedelta(seconds=3)
 class Link:
     """While `serve` runs, what is posted goes in order, much to a report, and exactly once."""
 
-    def __init__(self, client: Client, order: Order, gate: Gate) -> None:
+    def __init__(self, client: Client, order: Order, gate: Gate, journal: Journal) -> None:
         self.gate = gate
         self.wants_more = True
         self._handle = client.get_workflow_handle(order.run)
         self._shard = order.shard
+        self._journal = journal
+        self._play = secrets.token_hex(4)
         self._outbox: deque[tuple[Note | None, str | None]] = deque()
         self._posted = self._answered = self._reports = 0
         self._urgent = asyncio.Event()
@@ -121,8 +126,13 @@ class Link:
             self._urgent.set()
         self._reports += 1
         notes = self._without_stranded_claims(notes)
+        if any(note.kind == "end" for note in notes):
+            # Whoever hears of a host's end may look here at once for its screens and audit trail.
+            with suppress(FleetError):
+                await self._journal.flush()
+        joined = f"[{','.join(records)}]"
         report = Report(
-            self._shard, identity(), self._reports, notes, f"[{','.join(records)}]", self.wants_more
+            self._shard, identity(), self._reports, notes, joined, self.wants_more, self._play
         )
         if (reply := await self._deliver(report)) is None:
             return False

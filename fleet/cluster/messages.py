@@ -66,6 +66,7 @@ class Job:
     traceparent: str
     items: list[str]
     earlier: dict[str, Progress]
+    keeps_screens: bool
 
 
 @dataclass(slots=True)
@@ -94,6 +95,7 @@ class Shard:
     claims: dict[str, int] = field(default_factory=dict)
     """How often each host has asked for an item."""
     worker: str = ""
+    play: str = ""
     reports: int = 0
     told: Reply = field(default_factory=Reply)
 
@@ -166,6 +168,8 @@ class Report:
     records: str
     """For the submitter, who reads them from the history. The workflow keeps none."""
     wants_more: bool
+    play: str = ""
+    """Chosen anew each time that a worker takes the shard up."""
 
 
 @dataclass(slots=True)

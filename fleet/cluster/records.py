@@ -49,6 +49,7 @@ class ShardRun(Run):
         self._link = link
         self._is_check = job.check
         self._begun: set[str] = set()
+        self._pictured: set[str] = set()
         # Of the run's items, this journal is to hold only those that its hosts take.
         self.expect_items(job.items)
         self.items, self.resumed = {}, True
@@ -68,6 +69,9 @@ class ShardRun(Run):
         self, host: str, step: str, performed: Performed, look: KeptScreen | None = None
     ) -> None:
         super().step_ended(host, step, performed, look)
+        if (look or "screenshot" in performed.result.data) and host not in self._pictured:
+            self._pictured.add(host)
+            self._post("pictured", host)
         # A secret may have become known since the result was scrubbed.
         result = performed.result
         data = _bounded(scrub_data(result.data))

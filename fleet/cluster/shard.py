@@ -30,6 +30,7 @@ from fleet.playbook.host import Earlier, play_host
 from fleet.playbook.plan import Plan
 from fleet.playbook.play import check_host
 from fleet.scheduler.fanout import Outcome, Slot, fan_out
+from fleet.store.home import environment
 from fleet.telemetry import joined
 
 _LEAVING_SECONDS = 10.0
@@ -60,7 +61,7 @@ class ShardPlay:
         hosts = [site.hosts.get(name) or _stranger(name) for name in order.hosts]
         self._secrets = WorkersSecrets(hosts, site.secrets)
         self._custody = Custody(site.client, order, warrant.check, site.labels)
-        self._link = Link(site.client, order, self._custody)
+        self._link = Link(site.client, order, self._custody, site.fleet.engine.journal)
         caller = Caller(job.caller, "cluster", secrets=self._secrets, warrant=warrant.check)
         self.run = ShardRun(site.fleet.engine, caller, hosts, order, job, self._link)
 
@@ -70,6 +71,9 @@ class ShardPlay:
 
     async def play(self) -> bool:
         """Says whether the workflow has heard the end of every host that began."""
+        if not self._job.keeps_screens:
+            # For this task and its children only: other runs' shards are not affected.
+            environment.set({**environment.get(), "FLEET_SCREENSHOTS": "none"})
         with tempfile.TemporaryDirectory(prefix="fleet-", ignore_cleanup_errors=True) as folder:
             await self._prepare(Path(folder))
             try:

@@ -33,10 +33,12 @@ from fleet.inventory.secrets import references_of
 from fleet.playbook import play
 from fleet.playbook.plan import Plan
 from fleet.playbook.resume import ON_CLUSTER, left_by_failures, left_out, restore, same_hosts
+from fleet.report.elsewhere import note_keepers
 from fleet.results import HostResult, Problem, RunResult, Status
 from fleet.scheduler.fanout import DEFAULT_CONCURRENCY
 from fleet.scheduler.run import Run
 from fleet.store.history import RecordedRun
+from fleet.store.journal import keeps_screens
 from fleet.store.schema import AuditRow
 from fleet.telemetry import joined
 
@@ -120,7 +122,9 @@ async def _job(
     variables = bundle.pack_variables(plan.extra)
     await anyio.to_thread.run_sync(refuse_leaks, packed, variables, known)
     title, caller = plan.playbook.name, fleet.caller.name
-    return Job(packed, variables, plan.timeout, check, title, pattern, caller, "", [], {})
+    return Job(
+        packed, variables, plan.timeout, check, title, pattern, caller, "", [], {}, keeps_screens()
+    )
 
 
 def _run_for(
@@ -269,6 +273,10 @@ async def _see_through(
         await engine.journal.flush()
     except FleetError as error:
         run.notice(f"{error.message}. This run's record is incomplete.")
+    try:
+        await anyio.to_thread.run_sync(note_keepers, engine.history, run.id, follower.keepers)
+    except OSError as error:
+        run.notice(f"the workers that have this run's screens cannot be noted: {error.strerror}")
     return result
 
 

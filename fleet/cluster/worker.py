@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from datetime import timedelta
 from pathlib import Path
 
 import anyio
 from temporalio import activity
 from temporalio.exceptions import ApplicationError
+from temporalio.service import RPCError
 from temporalio.worker import UnsandboxedWorkflowRunner, Worker
 
 from fleet.actions.doing.step import internal_error
@@ -17,7 +19,7 @@ from fleet.api import Fleet
 from fleet.cluster import messages
 from fleet.cluster.client import connect, failure, identity, persistently, start_of
 from fleet.cluster.labels import Labels, gate_key
-from fleet.cluster.messages import Job, Order
+from fleet.cluster.messages import Closing, Job, Order
 from fleet.cluster.secrets import parse_reference
 from fleet.cluster.settings import DEFAULT_SITE, Settings
 from fleet.cluster.shard import ShardPlay, Site
@@ -31,6 +33,7 @@ from fleet.redact import Secret
 _MOST_SHARDS = 2_000
 _JOBS_KEPT = 8
 _STOPPING = timedelta(seconds=15)
+_TELLING_SECONDS = 3.0
 _SHUTTING_DOWN = "its worker was shut down"
 
 
@@ -122,7 +125,14 @@ class _Shards:
             if not reported:
                 self._say(f"shard {order.shard}: given up: {why}")
         if not reported:
+            await self._tell_lost(order)
             raise ApplicationError(why, non_retryable=True) from None
+
+    async def _tell_lost(self, order: Order) -> None:
+        """The shard's workflow does so too, unless someone has terminated it."""
+        run = self._site.client.get_workflow_handle(order.run)
+        with anyio.move_on_after(_TELLING_SECONDS), suppress(RPCError):
+            await run.signal(RunWorkflow.closed, Closing(order.shard, "lost"))
 
     async def _keep(self, warrant: Warrant, scope: anyio.CancelScope) -> None:
         handle = self._site.client.get_async_activity_handle(task_token=activity.info().task_token)

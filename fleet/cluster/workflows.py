@@ -90,7 +90,7 @@ class RunWorkflow:
 
     @report.validator
     def _is_ours(self, report: Report) -> None:
-        if report.shard not in self._ledger.state.shards:
+        if not self._ledger.expects(report):
             raise ApplicationError("the run no longer has this shard", type=messages.SHARD_GONE)
 
     @workflow.query

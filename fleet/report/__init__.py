@@ -5,11 +5,13 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from collections.abc import Sequence
+
     from fleet.store.history import History
 
 
-def render(history: History, run: str, form: str) -> bytes:
-    """`form` is `html`, `junit` or `csv`. Blocking."""
+def render(history: History, run: str, form: str, workers: Sequence[History] = ()) -> bytes:
+    """`form` is `html`, `junit` or `csv`. `workers` may hold its pictures. Blocking."""
     from fleet.report import junit, table
     from fleet.report.account import Account
 
@@ -17,5 +19,5 @@ def render(history: History, run: str, form: str) -> bytes:
     if form == "html":
         from fleet.report.page import page
 
-        return page(account, history)
+        return page(account, history, workers)
     return {"junit": junit.of_run, "csv": table.of_run}[form](account)

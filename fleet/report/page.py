@@ -5,6 +5,7 @@ from __future__ import annotations
 import base64
 import hashlib
 import re
+from collections.abc import Sequence
 from datetime import datetime
 from importlib.resources import files
 from typing import Any
@@ -26,20 +27,25 @@ _PICTURES_A_CAUSE = 4
 _MOST_ITEMS_LISTED = 1000
 
 
-def page(account: Account, history: History) -> bytes:
+def page(account: Account, history: History, workers: Sequence[History] = ()) -> bytes:
     hosts = sorted(account.hosts, key=lambda host: BY_URGENCY.index(host.status))
     started = sorted((host for host in account.hosts if host.started), key=lambda h: h.started or 0)
     items = sorted(account.items, key=lambda item: BY_URGENCY.index(item.status))
-    gallery = Gallery(history, account.row.id)
+    gallery = Gallery(history, account.row.id, workers)
     causes = findings.causes(account.hosts)
     pictures = [gallery.at_failure(cause.hosts, _PICTURES_A_CAUSE) for cause in causes]
+    unseen = [gallery.failures_elsewhere(cause.hosts)[:_PICTURES_A_CAUSE] for cause in causes]
+    by_worker: dict[str, list[str]] = {}
+    for host in account.hosts:
+        if keeper := gallery.elsewhere.get(host.name):
+            by_worker.setdefault(keeper.worker, []).append(host.name)
     script = _asset("page.js")
     values = {
         "account": account,
         "run": account.row,
         "verdict": findings.verdict(account),
         "counts": count_by_status(host.status for host in hosts),
-        "causes": list(zip(causes, pictures, strict=True)),
+        "causes": list(zip(causes, pictures, unseen, strict=True)),
         "hosts": hosts,
         "number_of": {host.name: at for at, host in enumerate(hosts)},
         "status_of": {host.name: host.status for host in hosts},
@@ -49,6 +55,7 @@ def page(account: Account, history: History) -> bytes:
         "items": items[:_MOST_ITEMS_LISTED],
         "measures": findings.measures(hosts),
         "looks": gallery.looks([host.name for host in account.hosts]),
+        "elsewhere": by_worker,
         "keeps_screens": keeps_screens(),
         "details": Markup(details(hosts)),
         "style": Markup(_asset("page.css")),

@@ -7,10 +7,13 @@ import base64
 import io
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import PureWindowsPath
-from typing import TYPE_CHECKING, NamedTuple
+from contextlib import suppress
+from pathlib import Path, PureWindowsPath
+from typing import TYPE_CHECKING, Any, NamedTuple
 
+from fleet.errors import FleetError
 from fleet.report.account import Outcome
+from fleet.report.elsewhere import Keeper, keepers
 from fleet.store.history import History
 from fleet.store.journal import keeps_screens
 
@@ -22,6 +25,7 @@ if TYPE_CHECKING:
 _BUDGET_BYTES = 4_000_000
 _LONGEST_SIDE = 1440
 _MOST_LOOKS = 24
+_ON_WORKER = "screenshot_on_worker"
 
 
 class Picture(NamedTuple):
@@ -34,10 +38,21 @@ class Picture(NamedTuple):
 class Gallery:
     """Ask for the most important pictures first."""
 
-    def __init__(self, history: History, run: str) -> None:
-        self._history = history
+    def __init__(self, history: History, run: str, workers: Sequence[History] = ()) -> None:
         self._run = run
         self._left = _BUDGET_BYTES if keeps_screens() else 0
+        self._keepers = keepers(history, run) if keeps_screens() else {}
+        self._journals = {run: history}
+        """By the id of the run, and of each of its shards that is at hand."""
+        for shard in {keeper.shard for keeper in self._keepers.values()}:
+            for journal in (*workers, history):
+                with suppress(FleetError):
+                    self._journals[journal.run(shard).row.id] = journal
+                    break
+        self.elsewhere: dict[str, Keeper] = {
+            host: each for host, each in self._keepers.items() if each.shard not in self._journals
+        }
+        """The hosts whose screens only a worker has."""
 
     def at_failure(self, hosts: Sequence[Outcome], most: int) -> list[Picture]:
         """The first few hosts' screens as their steps failed."""
@@ -45,20 +60,31 @@ class Gallery:
         for host in hosts:
             if len(pictures) == most or self._left <= 0:
                 break
-            step = host.failed_step
-            path = step.result.data.get("screenshot") if step else None
-            if isinstance(path, str) and (picture := self._from_file(host.name, path)):
+            file = self._failure_file(host)
+            if file and (picture := self._from_file(host.name, file)):
                 pictures.append(picture)
         return pictures
 
+    def failures_elsewhere(self, hosts: Sequence[Outcome]) -> list[tuple[str, Keeper]]:
+        return [
+            (host.name, self.elsewhere[host.name])
+            for host in hosts
+            if host.name in self.elsewhere and _ON_WORKER in _failure_data(host)
+        ]
+
     def looks(self, hosts: Sequence[str]) -> list[tuple[Look, Picture | None]]:
         """The final screens, the commonest look first. It and the rarest have pictures."""
-        screens = self._history.screens(self._run, "final") if keeps_screens() else {}
-        if not screens:
+        # The run's own come last: one that began on a cluster may have been resumed here.
+        screens = {
+            host: frame
+            for run, journal in (reversed(self._journals.items()) if keeps_screens() else ())
+            for host, (frame, _) in journal.screens(run, "final").items()
+            if run in (self._run, self._shard_of(host))
+        }
+        if not (frames := {name: screens[name] for name in hosts if name in screens}):
             return []
         from fleet.vision.looks import sort_looks
 
-        frames = {name: screens[name][0] for name in hosts if name in screens}
         # On a thread of its own, as this one may be running an event loop already.
         with ThreadPoolExecutor(1) as thread:
             *rare, usual = thread.submit(asyncio.run, sort_looks(frames)).result()
@@ -70,11 +96,21 @@ class Gallery:
         ]
         return sorted(pictured, key=lambda each: -len(each[0].members))
 
-    def _from_file(self, host: str, path: str) -> Picture | None:
+    def _shard_of(self, host: str) -> str | None:
+        return self._keepers[host].shard if host in self._keepers else None
+
+    def _failure_file(self, host: Outcome) -> Path | None:
+        data = _failure_data(host)
+        run = self._shard_of(host.name) if _ON_WORKER in data else self._run
+        path = data.get(_ON_WORKER) or data.get("screenshot")
+        if not isinstance(path, str) or run is None or run not in self._journals:
+            return None
+        # By its name alone: the state folder may have moved, even from another system.
+        return self._journals[run].folder_of(run) / PureWindowsPath(path).name
+
+    def _from_file(self, host: str, file: Path) -> Picture | None:
         from PIL import Image
 
-        # By its name alone: the state folder may have moved, even from another system.
-        file = self._history.folder_of(self._run) / PureWindowsPath(path).name
         try:
             with Image.open(file, formats=["PNG"]) as image:
                 return self._picture(host, image.convert("RGB"))
@@ -88,3 +124,7 @@ class Gallery:
         uri = f"data:image/webp;base64,{base64.b64encode(packed.getvalue()).decode()}"
         self._left -= len(uri)
         return Picture(host, uri, size)
+
+
+def _failure_data(host: Outcome) -> dict[str, Any]:
+    return step.result.data if (step := host.failed_step) else {}

@@ -4,6 +4,7 @@ import asyncio
 import string
 from contextlib import closing
 
+import anyio
 import asyncssh
 import pytest
 
@@ -133,6 +134,26 @@ async def test_a_worker_that_is_shut_down_hands_on_what_it_has_not_started(clust
     assert all(result.hosts[name].status == "ok" for name in others)
     assert set(lab.text(None).values()) == {"x"}
     await eventually(lambda: leaving.poll() == 0)
+
+
+async def test_a_shard_that_is_terminated_or_reset_ends_and_repeats_nothing(cluster, simulated):
+    lab = simulated(2)
+    east, west = lab.hosts
+    cluster.add_hosts("east", {east: lab.hosts[east]})
+    cluster.add_hosts("west", {west: lab.hosts[west]})
+    cluster.start_workers({"a": "east", "c": "west"})
+    playbook = cluster.playbook("hosts: all\nsteps: [{type: x}, {wait: 5m}]")
+    run = asyncio.create_task(cluster.play(playbook, waits=WAITS))
+    await eventually(lambda: all(lab.text(None).values()), 60)
+    where = ["--address", cluster.address, "--namespace", cluster.namespace, "--reason", "test"]
+    for [row], verb in (
+        (audit(cluster, "a", east)[:1], ["terminate"]),
+        (audit(cluster, "c", west)[:1], ["reset", "--type", "FirstWorkflowTask"]),
+    ):
+        await anyio.run_process(["temporal", "workflow", *verb, "--workflow-id", row.run, *where])
+
+    assert (await run).summary == {"unknown": 2}
+    assert lab.text(None) == {east: "x", west: "x"}
 
 
 async def test_a_run_goes_on_through_a_restart_of_the_server(simulated, tmp_path):

@@ -140,3 +140,12 @@ def test_a_new_history_does_not_judge_a_batch_again():
     report(ledger, shard, Note("claim", "h0"))
     report(ledger, shard, Note("end", "h0", status=Status.FAILED))
     assert [each.waiting for each in renewed(ledger).hand_out().values()] == [["h1"]]
+
+
+def test_a_shard_that_is_played_again_is_not_told_to_start_its_hosts_again():
+    ledger = ledger_of(1)
+    [shard] = ledger.hand_out()
+    first = Report(shard, "worker", 1, [], "[]", True, "one")
+    assert ledger.expects(first) and ledger.report(first).started == ["h0"]
+    ledger = renewed(ledger)
+    assert ledger.expects(first) and not ledger.expects(replace(first, play="two"))

@@ -14,7 +14,9 @@ from fleet.cluster.messages import SHARD_GONE, Note, Order, Reply
 NOT_FOUND = RPCError("dropped", RPCStatusCode.NOT_FOUND, b"")
 
 
-def link_to(answers, status=WorkflowExecutionStatus.RUNNING, first="end"):
+def link_to(
+    answers, status=WorkflowExecutionStatus.RUNNING, first="end", writing=anyio.lowlevel.checkpoint
+):
     sent = []
 
     async def execute_update(update, report, **options):
@@ -28,7 +30,8 @@ def link_to(answers, status=WorkflowExecutionStatus.RUNNING, first="end"):
 
     handle = SimpleNamespace(execute_update=execute_update, describe=describe)
     client = SimpleNamespace(get_workflow_handle=lambda run: handle)
-    link = Link(client, Order("run", "first", "run.1", "east", ["desk"], 60, 30), None)
+    order = Order("run", "first", "run.1", "east", ["desk"], 60, 30)
+    link = Link(client, order, None, SimpleNamespace(flush=writing))
     link.post(Note(first, "desk"))
     return link, sent
 
@@ -45,6 +48,17 @@ async def test_a_report_that_an_overloaded_cluster_turns_down_is_sent_again():
     link, sent = link_to([overloaded, NOT_FOUND, Reply()])
     await flush(link)
     assert [(each.number, len(each.notes)) for each in sent] == [(1, 1)] * 3
+
+
+async def test_a_hosts_end_is_in_the_workers_journal_before_it_is_told():
+    written = anyio.Event()
+    link, sent = link_to([Reply()], writing=written.wait)
+    async with anyio.create_task_group() as tasks:
+        tasks.start_soon(flush, link)
+        await anyio.wait_all_tasks_blocked()
+        assert sent == []
+        written.set()
+    assert len(sent) == 1
 
 
 @pytest.mark.parametrize(

@@ -16,9 +16,11 @@ from fleet import Fleet, FleetError, events
 from fleet.cli.options import variables
 from fleet.cluster.client import connect
 from fleet.cluster.records import FIELD_CHARACTERS
+from fleet.report import render
 from fleet.scheduler.fanout import START_OVER
 from fleet.store.history import History
 from fleet.store.home import state_folder
+from tests.support.driving import cli, cli_json
 from tests.support.waiting import eventually
 from tests.telemetry.backends import Collector, serving
 
@@ -108,6 +110,64 @@ steps:
         }
 
     assert shape(result) == shape(local)
+
+
+async def test_a_report_shows_the_screens_at_hand_and_says_who_has_the_others(pool, tmp_path):
+    fails = "{wait: screen-changed, timeout: 0.1, when: host.name != 'west-2'}"
+    text = f"steps: [{{screen: {{}}}}, {fails}]"
+    result = await pool.play(text, "east-1,west-*")
+    folders = [pool.cluster.folder / worker for worker in "abc"]
+    west = result.hosts["west-1"].steps[-1].data
+    shard, worker = Path(west["screenshot_on_worker"]).parent.name, west["worker"]
+
+    def page(*options):
+        done = cli("report", "--out", tmp_path / "page.html", *options)
+        assert done.returncode == 0, done.stderr
+        return (tmp_path / "page.html").read_text()
+
+    bare = page()
+    assert "<img" not in bare and "--pictures-from" in bare
+    assert f"west-1 as it failed is on the worker {worker}. There, run" in bare
+    assert f"fleet report {shard}<" in bare
+    assert "The screen of west-1" in render(History(folders[2]), shard, "html").decode()
+
+    some = render(History(state_folder()), "last", "html", [History(folders[2])]).decode()
+    assert 'alt="The screen of west-1"' in some and "east-1 as it failed is on" in some
+    whole = page(*(f"--pictures-from={folder}" for folder in folders))
+    causes, looks = whole.split('id="looks"')
+    assert causes.count("<img") == 2 and "<b>3 hosts</b>" in looks
+    assert "on the worker" not in whole and 'id="elsewhere"' not in whole
+    refused = cli("report", "--pictures-from", tmp_path)
+    assert "has no journal.db" in refused.stderr and not (tmp_path / "journal.db").exists()
+
+
+async def test_a_submitter_that_shares_a_workers_state_folder_has_its_screens(pool, tmp_path):
+    home, page = pool.cluster.folder / "c", tmp_path / "page.html"
+    result = await pool.play("steps: [{wait: screen-changed, timeout: 0.1}]", "west-1", home=home)
+    last = cli_json("report", "--out", page, env={**os.environ, "FLEET_HOME": str(home)})
+    assert last["run"] == result.run and page.read_text().count("<img") == 2
+
+
+async def test_a_submitter_that_wants_no_screenshots_has_none_kept(pool, monkeypatch):
+    worker, kept = History(pool.cluster.folder / "c"), []
+    for setting in ("none", ""):
+        monkeypatch.setenv("FLEET_SCREENSHOTS", setting)
+        await pool.play("steps: [{wait: screen-changed, timeout: 0.1}]", "west-1")
+        shard = worker.run("last", "shard").row.id
+        kept.append((worker.folder_of(shard).exists(), list(worker.screens(shard, "final"))))
+    assert kept == [(False, []), (True, ["west-1"])]
+
+
+async def test_actions_are_in_the_workers_audit_under_the_submitters_name(pool, monkeypatch):
+    monkeypatch.setenv("LOGNAME", "ann-who-submits")
+    result = await pool.play("steps: [{type: abc}, {key: Tab}]", "west-1")
+    trail = cli_json("audit", env={**os.environ, "FLEET_HOME": str(pool.cluster.folder / "c")})
+    fields = ("caller", "surface", "host", "action", "status", "sent")
+    assert [
+        tuple(row[name] for name in fields)
+        for row in trail["audit"]
+        if row["run"].startswith(result.run)
+    ] == [("ann-who-submits", "cluster", "west-1", verb, "ok", True) for verb in ("type", "key")]
 
 
 async def test_the_workers_spans_join_the_runs_trace(pool, monkeypatch):
