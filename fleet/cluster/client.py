@@ -38,6 +38,11 @@ PATIENCE = timedelta(seconds=15)
 _ZLIB = b"binary/zlib"
 _WORTH_COMPRESSING = 1024
 _DENIED = (RPCStatusCode.UNAUTHENTICATED, RPCStatusCode.PERMISSION_DENIED)
+_TLS_FAULTS = {
+    "InvalidContentType": "it does not speak TLS, which any --tls option or an API key turns on",
+    "NotValidForName": "its certificate is for another name, which --tls-server-name can give",
+    "InvalidCertificate": "its certificate has expired, or is not from a trusted CA",
+}
 _FINAL = (RPCStatusCode.NOT_FOUND, RPCStatusCode.INVALID_ARGUMENT, *_DENIED)
 
 
@@ -97,6 +102,7 @@ def failure(settings: Settings, error: Exception) -> FleetError:
         return FleetError(Code.AUTH_FAILED, message, "Check the API key or client certificate.")
     # The SDK's text is a nest of Rust errors, of which the innermost words say most.
     cause = (str(error).split('"')[1::2] or [str(error) or "no answer"])[-1]
+    cause = next((said for mark, said in _TLS_FAULTS.items() if mark in str(error)), cause)
     return FleetError(
         Code.UNREACHABLE,
         f"the cluster at {settings.address} cannot be reached: {cause}",

@@ -75,8 +75,9 @@ async def reset_gate(settings: Settings, accounts: Sequence[str]) -> list[str]:
 def _halted(account: str, workers: Sequence[str]) -> FleetError:
     return FleetError(
         Code.AUTH_HALTED,
-        f"a password for {account} was refused, or went unanswered, {REFUSALS_TO_HALT} times in a "
-        f"row on {' and '.join(workers)}. This one may be the same, so it was not tried here",
+        f"a password for {account or 'the default user'} was refused, or went unanswered, "
+        f"{REFUSALS_TO_HALT} times in a row on {' and '.join(workers)}. "
+        "This one may be the same, so it was not tried here",
         "Correct it on every worker, then run `fleet auth reset` with --cluster, and with an "
         "inventory that gives these hosts' `user`.",
     )

@@ -190,6 +190,9 @@ async def _collect(fleet: Fleet, client: Client, plan: Plan, wanted: str) -> Run
     recorded = await _recorded(fleet, wanted)
     if recorded and (recorded.running or not (recorded.row.digest or "").startswith(ON_CLUSTER)):
         return None
+    if recorded is None and wanted == "last":
+        hint = "To follow a run that was submitted elsewhere, give its id."
+        raise bad_request("the journal has no run yet.", hint)
     run_id = recorded.row.id if recorded else wanted
     if recorded and recorded.row.digest == _ANOTHERS:
         recorded = None

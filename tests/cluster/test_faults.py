@@ -268,3 +268,8 @@ async def test_a_namespace_that_is_not_there_is_named(cluster):
     cluster.namespace = "missing"
     with pytest.raises(FleetError, match="has no namespace 'missing'"):
         await connect(cluster.settings())
+
+
+async def test_tls_to_a_server_without_it_is_named(cluster):
+    with pytest.raises(FleetError, match="does not speak TLS"):
+        await connect(cluster.settings(tls=True))

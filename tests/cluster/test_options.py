@@ -97,8 +97,10 @@ async def test_the_client_certificate_and_api_key_reach_only_a_trusted_server(
     given = {"cluster": address, "tls_cert": cert, "tls_key": key, "tls_server_name": "cluster"}
     await server.start()
     try:
-        with pytest.raises(FleetError, match=f"the cluster at {address} cannot be reached"):
+        with pytest.raises(FleetError, match=f"{address} cannot be reached: .* trusted CA$"):
             await connect(cluster_settings({**given, "tls_ca": cert}))
+        with pytest.raises(FleetError, match="is for another name"):
+            await connect(cluster_settings({**given, "tls_ca": ca, "tls_server_name": "other"}))
         assert seen == []
         await connect(cluster_settings({**given, "tls_ca": ca}))
     finally:

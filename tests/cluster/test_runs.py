@@ -364,6 +364,11 @@ async def test_what_cannot_travel_is_refused_at_once(pool, monkeypatch, step, va
     assert History(state_folder()).runs() == []
 
 
+async def test_there_is_no_last_run_to_resume_in_an_empty_journal(pool):
+    with pytest.raises(FleetError, match="the journal has no run yet"):
+        await pool.play("steps: [{type: x}]", resume="last")
+
+
 async def test_a_site_with_no_worker_costs_only_its_hosts(pool):
     result = await pool.play("steps: [{type: x}]", "far,west-1", waits={"site_wait": 8})
 
