@@ -1,0 +1,121 @@
+"""Each sample inventory reaches real servers, once its addresses and SSH users are theirs."""
+
+import re
+
+import keyring
+
+from fleet import Click, Fleet, Run
+from fleet.inventory.loading import load_inventory
+from fleet.lab.processes import LOOPBACK
+from tests.docs.pages import runs
+from tests.docs.reader import located, place
+from tests.support.driving import presses
+from tests.support.waiting import eventually
+from tests.transport.rdp.scripted import Network, Peer
+
+PASSWORD = "x7Lq-2vB"
+POOL = "fin-[001:200].corp.example"
+
+
+async def reach(inventory, desktops, shells=()):
+    """A click arrives on each host's own desktop, and a command on each that has SSH."""
+    async with Fleet(inventory) as fleet:
+        for name, desktop in desktops.items():
+            desktop.form.tell("reset")
+            run = await fleet.do(name, Click(text="Owner", offset=(200, 0)))
+            assert run.ok, run.hosts
+            await eventually(lambda form=desktop.form: presses(form.events(), "button"))
+        for name, sshd in dict(shells).items():
+            run = await fleet.do(name, Run(command=f"touch ~/{name}"))
+            assert run.ok, run.hosts
+            assert (sshd.home / name).exists()
+
+
+def tunnelled(sshd):
+    return {int(port) for port in re.findall(r"target \S+ port (\d+)", sshd.server.log.read_text())}
+
+
+def one_of_the_pool(server):
+    return f"fin-[001:001].corp.example: {{{located(server)}"
+
+
+@runs("README", inventory="# inventory.yaml")
+async def test_the_first_inventory(reader, desktops, accounts, monkeypatch, inventory):
+    monkeypatch.setenv("DESK_PASSWORD", PASSWORD)
+    lobby, fin = desktops("tigervnc", password=PASSWORD), accounts("svc-fleet", password=PASSWORD)
+    assert len(load_inventory([str(reader.save(inventory.text))]).select("desktops")) == 201
+    changes = {"10.1.0.7:5901": place(lobby), f"{POOL}: {{": f"{one_of_the_pool(fin)}, "}
+    path = reader.save_inventory(inventory.adapted(changes))
+    await reach(path, {"lobby": lobby, "fin-001.corp.example": fin})
+
+
+@runs("inventory", inventory="site-a:")
+async def test_groups_and_a_bastion(reader, desktops, accounts, sshd, monkeypatch, inventory):
+    monkeypatch.setenv("VDI_PASSWORD", PASSWORD)
+    kiosk, fin = desktops("tigervnc", password=PASSWORD), accounts("svc-fleet", password=PASSWORD)
+    as_written = load_inventory([str(reader.save(inventory.text, "as-written.yaml"))])
+    assert len(as_written.select("site-a")) == 202
+    changes = {
+        "ops@jump.corp.example": f"{sshd.user}@{place(sshd)}",
+        f"{POOL}:": f"{one_of_the_pool(fin)}}}",
+        "10.1.0.7:5901": place(kiosk),
+        "10.1.0.8": place(kiosk),
+        "user: kiosk": f"user: {sshd.user}, port: {sshd.port}",
+    }
+    path = reader.save_inventory(inventory.adapted(changes))
+    screens = {"lobby": kiosk, "gate": kiosk, "fin-001.corp.example": fin}
+    await reach(path, screens, {"bastion": sshd, "gate": sshd})
+    assert tunnelled(sshd) == {fin.port}
+
+
+@runs("ssh", inventory="bastion:")
+async def test_a_side_channel_behind_a_bastion(reader, desktops, sshd, inventory):
+    gate = desktops("tigervnc", password=None)
+    changes = {
+        "ops@jump.corp.example": f"{sshd.user}@{place(sshd)}",
+        "10.1.0.8": place(gate),
+        "user: kiosk": f"user: {sshd.user}, port: {sshd.port}",
+    }
+    await reach(reader.save_inventory(inventory.adapted(changes)), {"gate": gate}, {"gate": sshd})
+    assert tunnelled(sshd) == {gate.port, sshd.port}
+
+
+@runs("vnc", inventory="lab-mac:")
+async def test_vnc_hosts(reader, desktops, sshd, monkeypatch, inventory):
+    """A server with a VNC password stands for the Mac, and a function for the keyring."""
+    monkeypatch.setenv("VNC_PASSWORD", PASSWORD)
+    lobby, mac = desktops("tigervnc", password=PASSWORD), desktops("tigervnc")
+    guest = desktops("tigervnc", password=None, layout="de")
+    stored = {("fleet", "lab-mac"): mac.password}
+    monkeypatch.setattr(keyring, "get_password", lambda *entry: stored[entry])
+    text = inventory.adapted(
+        {"127.0.0.1:5902": place(guest), "10.1.0.7:5901": place(lobby), "10.1.0.9": place(mac)}
+    )
+    text += f"  bastion: ssh://{sshd.user}@{place(sshd)}\n"
+    await reach(reader.save_inventory(text), {"lobby": lobby, "lab-mac": mac, "guest": guest})
+    assert tunnelled(sshd) == {guest.port}
+
+
+@runs("rdp", inventory="load_balance_info")
+async def test_a_brokered_pool(reader, desktops, monkeypatch, tmp_path, inventory):
+    """No real server here reads a routing token, so a scripted one says what it was sent."""
+    monkeypatch.setenv("VDI_PASSWORD", PASSWORD)
+
+    def served_by(port, certificate):
+        # A name for each, as a process reads an authority's file once.
+        reader.folder.joinpath(f"{port}.pem").write_bytes(certificate.read_bytes())
+        where = f"address: {LOOPBACK}\n    port: {port}"
+        changes = {"address: broker.corp.example": where, "corp-root.pem": f"{port}.pem"}
+        return reader.save_inventory(inventory.adapted(changes))
+
+    network = Network(tmp_path)
+    try:
+        broker = await network.serve(Peer.show, "broker")
+        async with Fleet(served_by(broker.port, tmp_path / "broker/cert.pem")) as fleet:
+            assert (await fleet.open("fin-001")).opened.ok
+        assert b"tsv://MS Terminal Services Plugin.1.Finance\r\n" in broker.peer.request
+        assert broker.peer.credentials == ("CORP", "svc-fleet", PASSWORD.encode("utf-16-le"))
+    finally:
+        await network.close()
+    fin = desktops("xrdp", password=PASSWORD)
+    await reach(served_by(fin.port, fin.folder / "cert.pem"), {"fin-001": fin})
