@@ -12,8 +12,15 @@ from tests.support.waiting import until
 PASSWORD = "x7Lq-2vB"
 
 
-@runs("cluster", inventory="site: pune", start="start-dev", resume="--resume", reset="auth reset")
-def test_two_sites(reader, accounts, inventory, start, resume, reset):
+@runs(
+    "cluster",
+    inventory="site: pune",
+    start="start-dev",
+    resume="--resume",
+    reset="auth reset",
+    report="--pictures-from",
+)
+def test_two_sites(reader, accounts, inventory, start, resume, reset, report):
     need("temporal")
     port = reader.free_port()
     server = {"localhost:7233": f"{LOOPBACK}:{port}"}
@@ -57,3 +64,9 @@ def test_two_sites(reader, accounts, inventory, start, resume, reset):
     assert "2 ok" in reader.sh(resume.adapted(server))
     assert fin.form.saved() == ["AT-fin-001.corp.example"]
     assert sup.form.saved() == ["AT-sup-001.corp.example"]
+
+    folders = {"/mnt/london-1": "state-0", "/mnt/pune-1": "state-1"}
+    reader.sh(f"fleet report last --out bare.html\n{report.adapted(folders)}")
+    [page] = reader.folder.glob("fleet-*.html")
+    assert "<img" not in (reader.folder / "bare.html").read_text("utf-8")
+    assert "<img" in page.read_text("utf-8")
