@@ -92,7 +92,7 @@ class Limb:
                 self._events.emit(TakenOver(self.run, self.name, how))
 
     def _follow_person(self, frame: Frame) -> None:
-        """TigerVNC signals only a person's first move. Later ones show as its painted pointer."""
+        """While a person has the pointer, small changes such as their typing show them too."""
         before, self._last_frame = self._last_frame, frame
         if frame.received > self._person_until or before.epoch != frame.epoch or not self.desktop:
             return

@@ -136,6 +136,22 @@ async def test_a_person_at_the_mouse_ends_the_host_and_not_the_others(desktops, 
 
 
 @pytest.mark.parametrize("kind", ["tigervnc", "x11vnc"])
+async def test_typing_with_no_click_before_it_gives_way_too(desktops, tmp_path, kind):
+    desktop = desktops(kind)
+
+    async def person():
+        await eventually(lambda: len(typed(desktop.form.events())) > 10)
+        await anyio.to_thread.run_sync(desktop.xdotool, "mousemove_relative", 30, 20)
+
+    async with opened(tmp_path, one=desktop) as group, anyio.create_task_group() as tasks:
+        assert (await step_of(group, Status())).data["signals"]["takeover"] == "live"
+        tasks.start_soon(person)
+        step = await step_of(group, Type(text="aB" * 500, wpm=600))
+    assert code_of(step) == Code.LEASE_REVOKED and "warnings" not in step.data
+    assert desktop.form.text() == ("aB" * 500)[: step.data["characters"]]
+
+
+@pytest.mark.parametrize("kind", ["tigervnc", "x11vnc"])
 async def test_our_own_clicks_are_no_takeover(desktops, tmp_path, kind):
     desktop = desktops(kind)
     count = 1000 if kind == "tigervnc" else 200  # tests/transport has 1,000 on both.

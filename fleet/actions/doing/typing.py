@@ -40,10 +40,7 @@ async def type_text(action: Type, turn: Turn, text: str) -> None:
     burst = max(1, round(_BURST * rate / _FASTEST))
     if "timeout" not in action.model_fields_set:
         turn.allow_more(len(characters) / rate * 2)
-    unarmed = (
-        await turn.desktop()
-    ).signals.takeover is Signal.UNKNOWN and turn.screen.pointer is None
-    if unarmed and len(characters) / rate > _LONG_SECONDS:
+    if len(characters) / rate > _LONG_SECONDS and await _needs_a_click_to_notice_people(turn):
         turn.warn(["a person at the mouse may go unnoticed until this connection's first click"])
     writes = [characters[at : at + burst] for at in range(0, len(characters), burst)]
     progress, earlier = _Progress(), len(turn.data.get("warnings", ()))
@@ -86,6 +83,14 @@ async def offer_clipboard(turn: Turn, text: str) -> None:
             turn.sent, turn.in_doubt = before
         raise
     await turn.confirm()
+
+
+async def _needs_a_click_to_notice_people(turn: Turn) -> bool:
+    signals = (await turn.desktop()).signals
+    if turn.screen.pointer is not None or signals.takeover is not Signal.UNKNOWN:
+        return False
+    await turn.catch_up(silence=0)  # A new connection may be about to find the pointer.
+    return signals.takeover is Signal.UNKNOWN
 
 
 class _Progress:

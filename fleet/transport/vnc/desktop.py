@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from fleet.errors import Code, FleetError
-from fleet.screen import Canvas
+from fleet.screen import Canvas, Rect
 from fleet.transport.base import Desktop, Route, Signal, Signals, Watcher
 from fleet.transport.inputs import Input, only_releases
 from fleet.transport.vnc import events, messages
@@ -49,7 +49,9 @@ class VncDesktop:
         self._picture = Picture(canvas, self._write, self._wake)
         self._trips = RoundTrips(self._write)
         self._clipboard = Clipboard(self._write, self.signals)
-        self._takeover = Takeover(self.signals, watcher.pointer_moved, self._offer_encodings)
+        self._takeover = Takeover(
+            self.signals, watcher.pointer_moved, self._offer_encodings, self._ask_for_pixels
+        )
         self._controls = Controls(layout, self._takeover.on_own_move)
         self._waiters: dict[asyncio.Future[None], Done] = {}
         self._replies: list[bytes] | None = None
@@ -62,6 +64,7 @@ class VncDesktop:
     async def start(self, width: int, height: int) -> None:
         try:
             self._picture.reset(width, height)
+            self._takeover.on_resize(width, height)
             self._write(messages.SET_PIXEL_FORMAT)
             self._offer_encodings()
             self._picture.ask()
@@ -176,6 +179,7 @@ class VncDesktop:
             case events.Paint() | events.Fill() | events.Copy():
                 self._picture.draw(event)
                 self._trips.on_drawn(event.area)
+                self._takeover.painted.on_drawn(event.area)
             case events.Fence():
                 self._trips.on_fence(event)
                 if self._trips.has_fence:
@@ -185,8 +189,7 @@ class VncDesktop:
                 self._picture.begin()
                 self._trips.on_update_began()
             case events.UpdateEnded():
-                if self._picture.drawn:
-                    self._takeover.on_pixels()
+                self._takeover.on_update(event.last)
                 self._picture.end(empty=self._update_is_empty)
                 self._trips.on_update_ended()
             case events.Size():
@@ -218,6 +221,9 @@ class VncDesktop:
 
     def _offer_encodings(self) -> None:
         self._write(messages.set_encodings(offered_encodings()))
+
+    def _ask_for_pixels(self, area: Rect) -> None:
+        self._write(messages.update_request(area, incremental=False))
 
     def _write(self, data: bytes) -> None:
         if self._replies is None:

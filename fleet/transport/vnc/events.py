@@ -14,7 +14,8 @@ class UpdateBegan:
 
 @dataclass(slots=True)
 class UpdateEnded:
-    pass
+    last: Rect | None = None
+    """Its last rectangle of pixels, as the server cut it."""
 
 
 @dataclass(slots=True)

@@ -85,6 +85,7 @@ class Parser:
     def _update(self) -> Reading[None]:
         (count,) = yield from self._source.unpack(">xH")
         yield events.UpdateBegan()
+        last = None
         for _ in range(count):
             x, y, width, height, encoding = yield from self._source.unpack(">HHHHi")
             area = Rect(x, y, width, height)
@@ -93,13 +94,15 @@ class Parser:
                     size = f"{self._screen.w}x{self._screen.h}"
                     raise broken(f"the rectangle {list(area)}, outside its {size} screen")
                 yield from decoder(self._source, area)
-                if not area.area:
+                if area.area:
+                    last = area
+                else:
                     yield events.Progress()
             elif encoding == Pseudo.LAST_RECT:
                 break
             else:
                 yield (yield from self._pseudo_rectangle(encoding, area))
-        yield events.UpdateEnded()
+        yield events.UpdateEnded(last)
 
     def _pseudo_rectangle(self, encoding: int, area: Rect) -> Reading[events.Event]:
         match encoding:

@@ -25,8 +25,7 @@ class Picture:
     ) -> None:
         self.shown = False
         """False from a new link or size until its first frame is committed."""
-        self.drawn = False
-        """Whether the latest update had pixels."""
+        self._drawn = False
         self._canvas = canvas
         self._write = write
         self._on_shown = on_shown
@@ -73,10 +72,10 @@ class Picture:
         self._ask_whole = False
 
     def begin(self) -> None:
-        self._updating, self.drawn = True, False
+        self._updating, self._drawn = True, False
 
     def draw(self, drawing: Drawing) -> None:
-        self.drawn, area = True, drawing.area
+        self._drawn, area = True, drawing.area
         if isinstance(drawing, Paint):
             self._canvas.paint(area.x, area.y, drawing.pixels)
             self._lit = self._lit or bool(drawing.pixels.any())
@@ -96,9 +95,9 @@ class Picture:
         elif self._overdue or (self._missing <= 0 and self._lit and self.size != (1, 1)):
             self._show()
         else:
-            self._await_the_rest(answered=empty or self.drawn)
+            self._await_the_rest(answered=empty or self._drawn)
 
-        if self._ask_whole or not (empty or (self._idle and self.shown and self.drawn)):
+        if self._ask_whole or not (empty or (self._idle and self.shown and self._drawn)):
             self.ask()
         elif self._pause is None:
             self._held_back = self._idle

@@ -7,8 +7,10 @@ import math
 from collections import deque
 from collections.abc import Callable
 
+from fleet.screen import Rect
 from fleet.transport.base import Signal, Signals
 from fleet.transport.vnc.events import PointerAt, PointerShape
+from fleet.transport.vnc.painted import PaintedPointer
 
 # TigerVNC takes any position for ours until its clock's second has changed since our move.
 _BLIND = 1.05
@@ -20,12 +22,17 @@ _ECHO = 1.0
 
 
 class Takeover:
-    """Two signs. Some servers report positions. TigerVNC, when the pointer is not where this
-    client left it, sends a shape of 0×0 and paints the pointer into the picture."""
+    """Some servers report positions. TigerVNC, when the pointer is not where this client left it,
+    sends a shape of 0×0 and paints the pointer into the picture, where it can be followed."""
 
     def __init__(
-        self, signals: Signals, report: Callable[[], None], ask_for_shape: Callable[[], None]
+        self,
+        signals: Signals,
+        report: Callable[[], None],
+        ask_for_shape: Callable[[], None],
+        ask_for_pixels: Callable[[Rect], None],
     ) -> None:
+        self.painted = PaintedPointer(ask_for_pixels)
         self.paints_pointer = True
         self.reports_positions = False
         self.like_tigervnc = False
@@ -65,6 +72,7 @@ class Takeover:
     def on_own_move(self, x: int, y: int) -> None:
         self._position, self._moved_at = (x, y), self._loop.time()
         self._pushed = False
+        self.painted.forget()
         if self._by_shape:
             if self._recheck is None:
                 self._recheck = self._loop.call_later(_BLIND, self._look_again)
@@ -73,6 +81,7 @@ class Takeover:
 
     def on_resize(self, width: int, height: int) -> None:
         """A pointer left outside the new screen is pushed to its edge, and not by a person."""
+        self.painted.on_resize(width, height)
         if self._position:
             inside = min(self._position[0], width - 1), min(self._position[1], height - 1)
             self._pushed |= self._by_shape and inside != self._position
@@ -94,11 +103,13 @@ class Takeover:
         if not self._by_shape:
             self._has_shape = True
         elif self._has_shape:
+            self.painted.forget()
             self._signals.takeover = Signal.UNKNOWN if self._pushed else Signal.LIVE
             if self._doubt:
                 self._doubt.cancel()
         else:
             self.paints_pointer = True
+            self.painted.on_new_shape()
             self._signals.takeover = Signal.UNKNOWN
             if had_shape and self._loop.time() < self._moved_at + _DOUBT:
                 self._doubt = self._loop.call_later(_DOUBT, self._sign)
@@ -108,9 +119,16 @@ class Takeover:
                 # Further 0×0 shapes come as the person's pointer crosses from widget to widget.
                 self._sign()
 
-    def on_pixels(self) -> None:
-        """An update had pixels. A painted pointer is wiped by the first to follow its shape."""
-        self.paints_pointer = not self._has_shape
+    def on_update(self, last: Rect | None) -> None:
+        """A painted pointer is wiped by the first pixels to follow its shape."""
+        if last:
+            self.paints_pointer = not self._has_shape
+        if self._by_shape and not self._has_shape:
+            moved = self.painted.has_moved(last)
+            self._signals.takeover = Signal.LIVE if self.painted.in_sight else Signal.UNKNOWN
+            if moved:
+                self._pushed = False
+                self._sign()
 
     @property
     def _by_shape(self) -> bool:

@@ -118,8 +118,6 @@ async def test_a_first_move_to_where_the_pointer_already_is_arms_detection(serve
 
 async def test_a_thousand_of_our_own_clicks_are_no_sign(server, connect):
     link = await connect(server.endpoint)
-    armed = Signal.UNKNOWN if server.kind == "tigervnc" else Signal.LIVE
-    assert link.desktop.signals.takeover is armed
     places = [server.form.where(name) for name in ("tag", "blank", "owner", "clock")]
     for count in range(1000):
         x, y = places[count % 4]
