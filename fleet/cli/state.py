@@ -118,8 +118,7 @@ def reset(pattern: str, inventories: tuple[str, ...], as_json: bool, **cluster: 
 
         from fleet.cluster.custody import reset_gate
 
-        asyncio.run(reset_gate(settings, accounts))
-        cleared = accounts
+        cleared = asyncio.run(reset_gate(settings, accounts))
     else:
         cleared = [account for account in accounts if refusals.reset(account)]
     if as_json:

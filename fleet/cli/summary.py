@@ -59,15 +59,25 @@ def _show_fold(names: Sequence[str], hosts: Sequence[HostResult], step: str, tol
     lines = _problem(first.error, step) if first.error else []
     if len({host.error.message for host in hosts if host.error}) > 1:
         lines[0] += f" (on {names[0]}; the others alike)"
-    shots = [s.data["screenshot"] for h in hosts for s in h.steps if "screenshot" in s.data]
-    if first.error and shots:
-        lines.append(
-            f"Screenshot: {shots[0]}"
-            if len(shots) == 1
-            else f"Screenshots: {os.path.commonpath(shots)}"
-        )
+    if first.error:
+        lines += _screenshots(hosts)
     for line in printable("\n".join([*lines, told]).strip("\n")).splitlines():
         click.echo(f"    {line}")
+
+
+def _screenshots(hosts: Sequence[HostResult]) -> list[str]:
+    kept: defaultdict[str, list[str]] = defaultdict(list)
+    for data in (step.data for host in hosts for step in host.steps):
+        if "screenshot" in data:
+            kept[""].append(data["screenshot"])
+        elif "screenshot_on_worker" in data:
+            kept[f" on the worker {data['worker']}"].append(data["screenshot_on_worker"])
+    return [
+        f"Screenshot{where}: {paths[0]}"
+        if len(paths) == 1
+        else f"Screenshots{where}: {os.path.commonpath(paths)}"
+        for where, paths in kept.items()
+    ]
 
 
 def _problem(error: Problem, step: str) -> list[str]:

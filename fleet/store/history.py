@@ -140,10 +140,11 @@ class History:
     def audit(
         self, *, since: float = 0.0, run: str | None = None, limit: int = -1
     ) -> list[AuditRow]:
-        """The newest `limit` entries, oldest first."""
+        """The newest `limit` entries, oldest first. A cluster run's include its shards'."""
         with self._reading() as database:
             run = self._find(database, run, None).id if run == "last" else run
-            query = """SELECT * FROM audit WHERE time >= :since AND (:run IS NULL OR run = :run)
+            query = """SELECT * FROM audit WHERE time >= :since
+                       AND (:run IS NULL OR run = :run OR instr(run, :run || '.') = 1)
                        ORDER BY time DESC LIMIT :limit"""
             found = database.execute(query, {"since": since, "run": run, "limit": limit})
             return [AuditRow(*each) for each in found][::-1]

@@ -13,6 +13,7 @@ import pytest
 from PIL import Image
 
 from fleet import Fleet, FleetError, events
+from fleet.cli import summary
 from fleet.cli.options import variables
 from fleet.cluster.client import connect
 from fleet.cluster.records import FIELD_CHARACTERS
@@ -112,13 +113,18 @@ steps:
     assert shape(result) == shape(local)
 
 
-async def test_a_report_shows_the_screens_at_hand_and_says_who_has_the_others(pool, tmp_path):
+async def test_a_report_shows_the_screens_at_hand_and_says_who_has_the_others(
+    pool, tmp_path, capsys
+):
     fails = "{wait: screen-changed, timeout: 0.1, when: host.name != 'west-2'}"
     text = f"steps: [{{screen: {{}}}}, {fails}]"
     result = await pool.play(text, "east-1,west-*")
     folders = [pool.cluster.folder / worker for worker in "abc"]
     west = result.hosts["west-1"].steps[-1].data
     shard, worker = Path(west["screenshot_on_worker"]).parent.name, west["worker"]
+    summary.show(result, playbook=True)
+    said = capsys.readouterr().out
+    assert f"Screenshot on the worker {worker}: {west['screenshot_on_worker']}\n" in said
 
     def page(*options):
         done = cli("report", "--out", tmp_path / "page.html", *options)
@@ -161,13 +167,12 @@ async def test_a_submitter_that_wants_no_screenshots_has_none_kept(pool, monkeyp
 async def test_actions_are_in_the_workers_audit_under_the_submitters_name(pool, monkeypatch):
     monkeypatch.setenv("LOGNAME", "ann-who-submits")
     result = await pool.play("steps: [{type: abc}, {key: Tab}]", "west-1")
-    trail = cli_json("audit", env={**os.environ, "FLEET_HOME": str(pool.cluster.folder / "c")})
+    there = {**os.environ, "FLEET_HOME": str(pool.cluster.folder / "c")}
+    trail = cli_json("audit", "--run", result.run, env=there)
     fields = ("caller", "surface", "host", "action", "status", "sent")
-    assert [
-        tuple(row[name] for name in fields)
-        for row in trail["audit"]
-        if row["run"].startswith(result.run)
-    ] == [("ann-who-submits", "cluster", "west-1", verb, "ok", True) for verb in ("type", "key")]
+    assert [tuple(row[name] for name in fields) for row in trail["audit"]] == [
+        ("ann-who-submits", "cluster", "west-1", verb, "ok", True) for verb in ("type", "key")
+    ]
 
 
 async def test_the_workers_spans_join_the_runs_trace(pool, monkeypatch):

@@ -53,7 +53,8 @@ def test_two_sites(reader, accounts, inventory, start, resume, reset, report):
     write_sam(fin.folder / "sam", "svc-fleet", PASSWORD)
     assert refusal() == "AUTH_HALTED"
     assert "AUTH_HALTED" in (reader.folder / "run.html").read_text("utf-8")
-    reader.sh(reset.adapted(server))
+    assert "Reset: svc-fleet" in reader.sh(reset.adapted(server))
+    assert "No refusals were recorded" in reader.sh(reset.adapted(server))
 
     # The run cannot end while its second host is frozen, so it outlives its submitter.
     sup.freeze()
