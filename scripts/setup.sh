@@ -13,6 +13,10 @@ have() {
     command -v "$1" >/dev/null 2>&1
 }
 
+can_get_uv() {
+    uv --version >/dev/null 2>&1 || python3 -c 'import ensurepip' 2>/dev/null
+}
+
 # Prints those of the packages that no installed package is or provides.
 missing_packages() {
     # shellcheck disable=SC2016
@@ -32,9 +36,7 @@ install_packages() {
         say "There is no apt here, so no system package is installed."
         return 1
     fi
-    if ! uv --version >/dev/null 2>&1 && ! python3 -c 'import ensurepip' 2>/dev/null; then
-        set -- "$@" python3-venv ca-certificates
-    fi
+    can_get_uv || set -- "$@" python3-venv ca-certificates
     missing=$(missing_packages "$@")
     [ -n "$missing" ] || return 0
     say "Missing Debian packages:$missing"

@@ -12,7 +12,7 @@ WANTS = "etc/systemd/system/multi-user.target.wants"
 # As a package's postinst does: enable its service, and start it unless the policy forbids that.
 APT = f"""#!/bin/sh
 case "$*" in
-    *--simulate*nonesuch) exit 100 ;;
+    *--simulate*nonesuch*) exit 100 ;;
     *update* | *--simulate*) exit 0 ;;
 esac
 cd "$DPKG_ROOT"
