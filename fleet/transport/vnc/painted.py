@@ -14,7 +14,7 @@ from fleet.screen import Rect
 _LARGEST_SIDE = 128
 # A pointer on the move is gone before each answer, but leaves a trail of rectangles of one size.
 _STRIDES = 2
-# With the pointer hidden, whatever else changes comes last, and must not be chased for ever.
+# With no pointer painted, whatever else changes comes last, and must not be chased for ever.
 _MOST_MISSES = 4
 
 
@@ -43,7 +43,7 @@ class PaintedPointer:
         self.on_new_shape()
 
     def on_new_shape(self) -> None:
-        """It may have another size now, or be hidden."""
+        """It may have another size now. A transparent one is still painted, as one pixel."""
         self._touched = self._reshaped = True
 
     def on_drawn(self, area: Rect) -> None:

@@ -2,26 +2,30 @@
 
 import anyio
 import pytest
+from PIL import Image
 
+from fleet import Type
 from fleet.screen import Rect
 from fleet.transport.base import Signal
 from fleet.transport.inputs import Character
 from fleet.transport.vnc.painted import PaintedPointer
+from tests.support.driving import opened, step_of
 from tests.support.waiting import eventually
 
 # Each key changes the pointer's shape, or hides it, and is echoed in the text under it.
+# A move brings back the first shape.
 FIDGET = """
 import itertools, sys, tkinter as tk
 root = tk.Tk()
 root.geometry("600x400+0+0")
-text = tk.Text(root, cursor="xterm", font="TkFixedFont", blockcursor=True)
+text = tk.Text(root, cursor=sys.argv[2], font="TkFixedFont", blockcursor=True)
 text.pack(fill="both", expand=True)
-shapes = itertools.cycle(sys.argv[2:])
+shapes = itertools.cycle(sys.argv[3:])
 def key(event):
     text.configure(cursor=next(shapes))
     log.write(event.char)
 text.bind("<Key>", key)
-text.bind("<Motion>", lambda event: text.configure(cursor="xterm"))
+text.bind("<Motion>", lambda event: text.configure(cursor=sys.argv[2]))
 root.wait_visibility()
 text.focus_force()
 root.update()
@@ -33,6 +37,12 @@ root.mainloop()
 @pytest.fixture(scope="module")
 def server(module_desktops):
     return module_desktops("tigervnc")
+
+
+async def fidgeting(desktops, log, *shapes):
+    server = desktops("tigervnc", program=["/usr/bin/python3", "-c", FIDGET, log, *shapes])
+    await eventually(log.exists)
+    return server
 
 
 async def watching(connect, server):
@@ -77,8 +87,7 @@ async def test_a_screen_that_shrinks_under_it_is_no_sign(desktops, connect):
 )
 async def test_typing_under_it_is_no_sign(desktops, connect, tmp_path, shapes):
     log = tmp_path / "keys"
-    server = desktops("tigervnc", program=["/usr/bin/python3", "-c", FIDGET, log, *shapes])
-    await eventually(log.exists)
+    server = await fidgeting(desktops, log, "xterm", *shapes)
     server.xdotool("mousemove", 60, 30)
     link = await watching(connect, server)
     for line in range(1, 7):
@@ -91,16 +100,28 @@ async def test_typing_under_it_is_no_sign(desktops, connect, tmp_path, shapes):
     assert link.watcher.moves == 0
 
 
-async def test_a_hidden_pointer_is_out_of_sight_until_a_move_shows_it(desktops, connect, tmp_path):
+@pytest.mark.parametrize("moving", ["xterm", "none"], ids=["shown again", "still hidden"])
+async def test_the_move_of_a_hidden_pointer_is_a_sign(desktops, connect, tmp_path, moving):
     log = tmp_path / "keys"
-    server = desktops("tigervnc", program=["/usr/bin/python3", "-c", FIDGET, log, "none"])
-    await eventually(log.exists)
+    server = await fidgeting(desktops, log, moving, "none")
     server.xdotool("mousemove", 300, 300)
     link = await watching(connect, server)
-    await link.send(Character("x"))
-    await eventually(lambda: link.desktop.signals.takeover is Signal.UNKNOWN)
+    await link.send(Character("\n"))
+    await eventually(log.read_text)
+    await link.desktop.refresh(doubt=True)
+    assert link.watcher.moves == 0
     server.xdotool("mousemove_relative", 30, 20)
     assert await eventually(lambda: link.watcher.moves)
+
+
+async def test_long_typing_warns_when_the_pointer_is_too_large_to_follow(desktops, tmp_path):
+    Image.new("1", (200, 200), 1).save(tmp_path / "huge.xbm", hotspot=(0, 0))
+    log, huge = tmp_path / "keys", f"@{tmp_path / 'huge.xbm'} black"
+    server = await fidgeting(desktops, log, huge, huge)
+    server.xdotool("mousemove", 300, 100)
+    async with opened(tmp_path, one=server) as group:
+        step = await step_of(group, Type(text="a" * 30, wpm=120))
+    assert "may go unnoticed" in step.data["warnings"][0]
 
 
 def test_a_pointer_that_never_rests_is_known_by_its_trail():
