@@ -72,15 +72,23 @@ find_uv() {
     }
 }
 
+is_supported() {
+    "$1" -c 'import sys; sys.exit(not (3, 11) <= sys.version_info < (3, 14))' 2>/dev/null
+}
+
 # Makes .venv match uv.lock, and puts it first on PATH. The arguments are for `uv sync`.
 sync_environment() {
     find_uv
     say "Preparing the Python environment in $root/.venv."
     unset VIRTUAL_ENV
+    # A distribution's Python is built with optimisations that one from pyenv lacks.
+    if [ ! -d "$root/.venv" ] && [ -z "${UV_PYTHON:-}" ] && is_supported /usr/bin/python3; then
+        set -- "$@" --python /usr/bin/python3
+    fi
     UV_PROJECT_ENVIRONMENT=$root/.venv "$uv" sync --quiet --locked --compile-bytecode \
         --project "$root" "$@"
     # Where Python may not write bytecode as it goes, every command would compile fleet afresh.
-    "$root/.venv/bin/python" -m compileall -q "$root/fleet"
+    "$root/.venv/bin/python" -m compileall -q "$root/fleet" "$root/benchmarks"
     PATH=$root/.venv/bin:$PATH
 }
 

@@ -1,3 +1,4 @@
+import gc
 import os
 import tempfile
 from contextlib import ExitStack, contextmanager
@@ -12,6 +13,10 @@ from tests.support.simulated import SimulatedLab
 # Where scripts/test puts the programs that Debian does not have.
 os.environ["PATH"] += os.pathsep + str(Path(__file__).parents[1] / ".tools/conda/bin")
 os.environ.update(PWSH_WITHOUT_PROFILE)
+
+
+def pytest_collection_finish():
+    gc.freeze()  # Or every full collection would walk all the tests and their imports.
 
 
 @pytest.fixture(scope="session")
