@@ -157,8 +157,7 @@ def test_the_stream_stays_in_step_a_byte_at_a_time():
     picture, others = play(*(EVERYTHING[at : at + 1] for at in range(len(EVERYTHING))))
     assert (picture == play(EVERYTHING)[0]).all()
     assert events.CutText(b"caf\xe9") in others
-    assert others[-2] == events.Size(WIDTH, HEIGHT, extended=True)
-    assert isinstance(others[-1], events.UpdateEnded)
+    assert others[-2:] == [events.Size(WIDTH, HEIGHT, extended=True), events.UpdateEnded()]
 
 
 @seeded
