@@ -9,12 +9,11 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 import yaml
 
-from fleet.documents.text import Place, error_at, read_text
+from fleet.documents.text import Place, error_at
 from fleet.documents.values import Map, Seq, scalar
 from fleet.errors import FleetError
 
@@ -32,10 +31,6 @@ _QUOTE_IT = "If it is text, put it in quotes."
 _QUOTE_TEMPLATE = 'Quote the whole value, as in "{{ name }}".'
 _BARE_TEMPLATE = re.compile(r"""^[^"'#]*\{[{%]""")
 _CONTROL = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f\ud800-\udfff\ufffe\uffff]")
-
-
-def load_yaml(path: str | Path, *, tags: Tags | None = None) -> Any:
-    return parse_yaml(read_text(path), str(path), tags=tags)
 
 
 def parse_yaml(text: str, name: str, *, tags: Tags | None = None) -> Any:

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from fleet.documents.yaml import load_yaml
+from fleet.documents.yaml import parse_yaml
 from fleet.errors import FleetError
 from fleet.inventory.loading import load_inventory
 from fleet.inventory.schema import inventory_schema
@@ -103,7 +103,7 @@ def test_samples(name, group, size):
 
 @pytest.mark.parametrize("path", sorted(SAMPLES.rglob("*.yaml")), ids=lambda path: path.name)
 def test_the_schema_accepts_the_samples(path):
-    jsonschema.validate(load_yaml(path), inventory_schema())
+    jsonschema.validate(parse_yaml(path.read_text("utf-8"), path.name), inventory_schema())
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ import pytest
 
 from fleet import Fleet
 from fleet.actions.paths import Paths
-from fleet.documents.yaml import load_yaml
+from fleet.documents.yaml import parse_yaml
 from fleet.inventory.loading import load_inventory
 from fleet.lab.demo import PLAYBOOK
 from fleet.playbook.check import check_file
@@ -42,7 +42,7 @@ def test_it_checks_against_its_inventory_and_the_schema(sample):
     inventory = load_inventory([ROOT / f"inventories/{name}.yaml"]) if name else None
     what, _ = check_file(str(sample), Paths(ROOT), {}, inventory)
     assert what.startswith("a playbook")
-    jsonschema.validate(load_yaml(sample), playbook_schema())
+    jsonschema.validate(parse_yaml(sample.read_text("utf-8"), sample.name), playbook_schema())
 
 
 async def test_smoke_test(desktops, tmp_path):
