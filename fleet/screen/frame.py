@@ -94,6 +94,13 @@ class Frame:
         area = area or self.bounds
         return Image.frombytes("RGB", (area.w, area.h), self.pixels(area).data, "raw", "RGBX")
 
+    def tiles_key(self, area: Rect) -> bytes:
+        """Names the tiles under `area`. It is coarser than `content_key`, but reads no pixels."""
+        left, right, columns = area.x // TILE, tiles_across(area.right), self.columns
+        rows = range(area.y // TILE * columns, tiles_across(area.bottom) * columns, columns)
+        digests = [tile.digest for row in rows for tile in self.tiles[row + left : row + right]]
+        return xxhash.xxh3_128_digest(b"".join(digests))
+
     def content_key(self, area: Rect | None = None) -> bytes:
         """A cache key that is equal only where the pixels of `area` are."""
         area = area or self.bounds

@@ -64,6 +64,14 @@ def from_rgb(rgb: npt.NDArray[np.uint8]) -> Pixels:
     return packed.view(np.uint32)[..., 0]
 
 
+def colour_distance(one: Pixels, other: Pixels) -> npt.NDArray[np.uint8]:
+    """For each pair of pixels, the difference in the channel in which they differ most."""
+    first, second = (np.ascontiguousarray(each)[..., None].view(np.uint8) for each in (one, other))
+    apart = np.maximum(first, second) - np.minimum(first, second)
+    # This is many times quicker than `max` along an axis of three.
+    return np.maximum(np.maximum(apart[..., 0], apart[..., 1]), apart[..., 2])
+
+
 def to_rgb(pixels: Pixels) -> npt.NDArray[np.uint8]:
     """A view whose last axis is red, green, blue."""
     return np.ascontiguousarray(pixels)[..., np.newaxis].view(np.uint8)[..., :3]

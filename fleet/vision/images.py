@@ -17,7 +17,7 @@ from fleet.errors import bad_request
 from fleet.screen import Frame, Rect, to_rgb
 from fleet.vision.match import Match, in_reading_order
 from fleet.vision.rescaled import Sought, find_rescaled
-from fleet.vision.work import Memo, Workers, tiles_key
+from fleet.vision.work import Memo, Workers
 
 MAX_FILE_BYTES = 32 * 2**20
 MAX_PIXELS = 3840 * 2160
@@ -85,7 +85,7 @@ async def find_image(frame: Frame, template: Template, region: Rect | None = Non
     area = region or frame.bounds
     if area.w < template.size[0] or area.h < template.size[1]:
         return []
-    key = (tiles_key(frame, area), area, template.key)
+    key = (frame.tiles_key(area), area, template.key)
     return list(await _workers.cached(_found, key, partial(_search, frame, template, area)))
 
 
@@ -158,7 +158,7 @@ def _search(frame: Frame, template: Template, area: Rect) -> list[Match]:
     for y in range(area.y, area.bottom - height + 1, step_y):
         for x in range(area.x, area.right - width + 1, step_x):
             block = Rect(x, y, step_x + width - 1, step_y + height - 1).clipped(area)
-            key = (tiles_key(frame, block), block, template.key)
+            key = (frame.tiles_key(block), block, template.key)
             places += _blocks.get(key, partial(_search_block, frame, template, block))
     # The best fit claims its place, so that its near misses are not further matches.
     claimed = np.zeros((frame.height, frame.width), np.bool_)

@@ -7,7 +7,7 @@ import weakref
 from bisect import bisect_left
 from collections import deque
 from collections.abc import Sequence
-from functools import reduce
+from functools import partial, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -34,6 +34,7 @@ class _Layout(NamedTuple):
 
 
 _layouts: Memo[list[Line]] = Memo(6, lambda lines: 2000 + 200 * len(lines))
+_windows: Memo[list[Line]] = Memo(1, lambda lines: 200 * len(lines))
 _recent: deque[_Layout] = deque(maxlen=_RECENT)
 # One at a time: alike frames that arrive together then all start from the first one's layout.
 _turn = threading.Lock()
@@ -60,6 +61,7 @@ def forget() -> None:
     with _turn:
         _recent.clear()
     _layouts.clear()
+    _windows.clear()
     strips.forget()
 
 
@@ -117,7 +119,7 @@ def _examine(frame: Frame, zone: Rect, earlier: Sequence[Line]) -> tuple[Rect, l
             return zone, [line for line in lines if line.box.overlaps(zone)]
         spare = (needed.w // 2, _ACCENT) if window.area else (_ACCENT, 0)
         window = needed.grown(*spare).clipped(frame.bounds)
-        lines = _lines_in(frame, window)
+        lines = _windows.get(frame.content_key(window), partial(_lines_in, frame, window))
 
 
 def _lines_in(frame: Frame, window: Rect) -> list[Line]:

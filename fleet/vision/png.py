@@ -17,7 +17,7 @@ import numpy as np
 from fleet.errors import bad_request
 from fleet.screen import TILE, Frame, Rect
 from fleet.vision.outlines import MARK_COLOUR, outline
-from fleet.vision.work import Memo, Workers, tiles_key
+from fleet.vision.work import Memo, Workers
 
 MAX_PIXELS = 2**28
 
@@ -69,7 +69,7 @@ def _encode(frame: Frame, area: Rect, size: tuple[int, int], marks: Sequence[Rec
         source = Rect(area.x, area.y + int(start), area.w, math.ceil(end) - int(start))
         span = (start - int(start), end - int(start))
         drawn = tuple(each for each in outlines if each.overlaps(rows))
-        key = (tiles_key(frame, source), source, span, rows, drawn)
+        key = (frame.tiles_key(source), source, span, rows, drawn)
         band = _bands.get(key, partial(_compress, frame, source, span, rows, drawn))
         stream.append(band.deflated)
         adler = _adler_with(adler, band)

@@ -20,7 +20,7 @@ from fleet.screen import Canvas, Frame, Rect, from_rgb, to_rgb
 from fleet.vision.match import Match
 from fleet.vision.phrase import is_same_text
 from fleet.vision.text import labels
-from fleet.vision.work import Memo, Workers, tiles_key
+from fleet.vision.work import Memo, Workers
 
 _Picture = npt.NDArray[np.uint8]
 _Floats = npt.NDArray[np.float32]
@@ -104,12 +104,12 @@ def _places(frame: Frame, sought: Sought, area: Rect) -> list[_Place]:
     step, rough = _BLOCK * (1 + reach // _BLOCK), list[_Place]()
     for y, x in product(range(area.y, area.bottom, step), range(area.x, area.right, step)):
         block = Rect(x, y, step + reach, step + reach).clipped(area)
-        key = (tiles_key(frame, block), block, sought.key)
+        key = (frame.tiles_key(block), block, sought.key)
         rough += _blocks.get(key, partial(_rough_places, frame, sought, block))
     fitted: list[_Place] = []
     for _, box in _best_of_each(rough)[:_MOST_PLACES]:
         around = box.grown(4 + box.w // 8, 4 + box.h // 8).clipped(area)
-        key = (tiles_key(frame, around), around, sought.key)
+        key = (frame.tiles_key(around), around, sought.key)
         fitted += _fits.get(key, partial(_fit, frame, sought, box, around))
     return _best_of_each(fitted)
 

@@ -13,10 +13,6 @@ from collections.abc import Callable, Hashable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Generic, TypeVar
 
-import xxhash
-
-from fleet.screen import TILE, Frame, Rect
-
 V = TypeVar("V")
 
 _ENTRY_BYTES = 300
@@ -90,11 +86,3 @@ class Workers:
     async def cached(self, memo: Memo[V], key: Hashable, make: Callable[[], V]) -> V:
         value = memo.peek(key)
         return value if value is not None else await self.run(lambda: memo.get(key, make))
-
-
-def tiles_key(frame: Frame, area: Rect) -> bytes:
-    """Names the tiles under `area`. Coarser than `Frame.content_key`, but reads no pixels."""
-    left, right, columns = area.x // TILE, (area.right - 1) // TILE + 1, frame.columns
-    rows = range(area.y // TILE * columns, (area.bottom - 1) // TILE * columns + 1, columns)
-    digests = [tile.digest for row in rows for tile in frame.tiles[row + left : row + right]]
-    return xxhash.xxh3_128_digest(b"".join(digests))

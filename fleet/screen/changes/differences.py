@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from copy import copy
-from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+from functools import wraps
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias, TypeVar
 
 from fleet.screen._numpy import np
 from fleet.screen.frame import Frame, pieces
@@ -15,11 +16,12 @@ if TYPE_CHECKING:
     import numpy.typing as npt
 
 Mask: TypeAlias = "npt.NDArray[np.bool_]"
+_Answer = TypeVar("_Answer")
 
 _CARET_WIDTH = 3
 # Letters of one word join; lines of text stay apart.
 _JOIN = (8, 2)
-_REMEMBERED_PAIRS = 4096
+_REMEMBERED_PAIRS, _REMEMBERED_ANSWERS = 4096, 512
 _PENDING_FRAMES = 4
 
 # Alike desktops make the same changes, so each pair of tiles is compared once.
@@ -77,6 +79,25 @@ def _clustered(parts: list[Change]) -> list[Change]:
         Change(box, sum(part.pixels for part in parts if box.overlaps(part.box)))
         for box in merge_near((part.box for part in parts), *_JOIN)
     ]
+
+
+def remembered(
+    examine: Callable[[Frame, Frame, Rect], _Answer],
+) -> Callable[[Frame, Frame, Rect], _Answer]:
+    """Examine each change once, however often and on however many desktops it is asked about."""
+    answers: dict[tuple[bytes, bytes, Rect, Rect], _Answer] = {}
+
+    @wraps(examine)
+    def answer(before: Frame, after: Frame, box: Rect) -> _Answer:
+        inside = box.clipped(after.bounds)
+        key = before.tiles_key(inside), after.tiles_key(inside), box, inside
+        if (known := answers.get(key)) is None:
+            if len(answers) >= _REMEMBERED_ANSWERS:
+                answers.clear()
+            known = answers[key] = examine(before, after, box)
+        return known
+
+    return answer
 
 
 def changed_mask(before: Frame, after: Frame, area: Rect) -> Mask:

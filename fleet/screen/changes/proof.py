@@ -123,7 +123,7 @@ class ChangeProof:
                 continue
             if aim is None:
                 yield Explained(change, cause)
-            elif not shapes.is_focus_mark(before, frame, box):
+            elif _is_solid(change) or not shapes.is_focus_mark(before, frame, box):
                 joined = box.h <= _TALLEST_CONTROL and (aim.is_in(box) or self._was_at(box))
                 parts = shapes.apart_from_rings(before, frame, box) if joined else [box]
                 yield from (
@@ -168,6 +168,11 @@ class ChangeProof:
         if ambient.seconds_watched(now) > _WATCHED_ENOUGH or _is_window(before, frame, box):
             return 0.0
         return LONGEST_TICK
+
+
+def _is_solid(change: Change) -> bool:
+    """Whether nearly every pixel of an area changed, which rules out a ring without a look."""
+    return change.box.h > _TALLEST_CONTROL and change.pixels > 0.9 * change.box.area
 
 
 def _may_be_hover(before: Frame, frame: Frame, box: Rect, aim: Aim, under_pointer: bool) -> bool:

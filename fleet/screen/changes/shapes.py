@@ -7,10 +7,10 @@ from dataclasses import replace
 from typing import Any
 
 from fleet.screen._numpy import np
-from fleet.screen.changes.differences import Change, Mask, changed_mask
+from fleet.screen.changes.differences import Change, Mask, changed_mask, remembered
 from fleet.screen.frame import Frame, pieces
 from fleet.screen.geometry import Rect, merge_near
-from fleet.screen.tiles import intern, to_rgb
+from fleet.screen.tiles import colour_distance, intern
 
 DIALOG_PIXELS = 10_000
 NARROWEST_WINDOW, LOWEST_WINDOW = 96, 48
@@ -55,6 +55,7 @@ def is_text_moving(before: Frame, after: Frame, changed: list[Change]) -> bool:
     return all(block.h <= _LINE_HEIGHT or is_scroll(before, after, block) for block in blocks)
 
 
+@remembered
 def is_outline(before: Frame, after: Frame, box: Rect) -> bool:
     """Whether long straight edges changed both across and down, as text never makes them."""
     if box.w < NARROWEST_WINDOW or box.h < LOWEST_WINDOW:
@@ -63,15 +64,16 @@ def is_outline(before: Frame, after: Frame, box: Rect) -> bool:
     return _has_run(mask.T, NARROWEST_WINDOW) and _has_run(mask, LOWEST_WINDOW)
 
 
+@remembered
 def is_recoloured(before: Frame, after: Frame, box: Rect) -> bool:
     """Whether `box` shows the same letters and signs as before, in other colours."""
     inner = box.grown(-2, -2)
     if min(inner.w, inner.h) < 4:
         return False
-    old, new = (
-        np.abs(np.diff(to_rgb(frame.pixels(inner)).astype(np.int16), axis=1)).max(axis=-1)
-        for frame in (before, after)
-    )
+    pictures = before.pixels(inner), after.pixels(inner)
+    if any(each.min() == each.max() for each in pictures):
+        return False
+    old, new = (colour_distance(each[:, 1:], each[:, :-1]) for each in pictures)
     strokes = np.maximum(old, new) > _STROKE
     # A round corner shows an edge only where the control differs from what is behind it.
     corner = min(inner.h // 4, 10)
@@ -81,6 +83,7 @@ def is_recoloured(before: Frame, after: Frame, box: Rect) -> bool:
     return count >= 12 and lost <= min(3 + count // 50, 12)
 
 
+@remembered
 def is_focus_mark(before: Frame, after: Frame, box: Rect) -> bool:
     """Whether a change is a ring around a control, or a line under one, perhaps with a caret."""
     if box.h <= 3:
@@ -111,6 +114,7 @@ def is_ring_with_new_caret(before: Frame, after: Frame, box: Rect) -> bool:
     return is_blank(before, Rect(box.x + int(caret[0]), middle.y, len(caret) + 1, middle.h))
 
 
+@remembered
 def apart_from_rings(before: Frame, after: Frame, box: Rect) -> list[Rect]:
     """The separate parts of a change, without focus rings, which join neighbouring controls."""
     mask = changed_mask(before, after, box)
@@ -137,6 +141,7 @@ def _parts(mask: Mask, box: Rect) -> list[Rect]:
     ]
 
 
+@remembered
 def is_label_box(before: Frame, after: Frame, box: Rect) -> bool:
     """Whether a change is one line of text on a ground of its own, as a tip is."""
     return box.h <= _LINE_HEIGHT and _has_run(changed_mask(before, after, box).T, box.w * 3 // 4)
@@ -144,16 +149,15 @@ def is_label_box(before: Frame, after: Frame, box: Rect) -> bool:
 
 def colour_step(before: Frame, after: Frame, box: Rect) -> int:
     """How far most pixels have moved, in the channel in which they moved most."""
-    old, new = (to_rgb(frame.pixels(box)).astype(np.int16) for frame in (before, after))
-    return int(np.median(np.abs(old - new).max(axis=-1)))
+    return int(np.median(colour_distance(before.pixels(box), after.pixels(box))))
 
 
 def is_speck(before: Frame, after: Frame, change: Change) -> bool:
     """Whether it is too small and faint to see, as when a browser draws a round corner again."""
     if change.pixels > _MOST_SPECK_PIXELS:
         return False
-    old, new = (to_rgb(frame.pixels(change.box)).astype(np.int16) for frame in (before, after))
-    return bool(np.abs(old - new).max() < 2 * _TRACE)
+    moved = colour_distance(before.pixels(change.box), after.pixels(change.box))
+    return bool(moved.max() < 2 * _TRACE)
 
 
 def is_bar(box: Rect) -> bool:

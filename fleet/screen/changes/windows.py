@@ -9,9 +9,10 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from fleet.screen._numpy import np
+from fleet.screen.changes.differences import remembered
 from fleet.screen.frame import Frame
 from fleet.screen.geometry import Rect, merge_near
-from fleet.screen.tiles import Pixels, to_rgb
+from fleet.screen.tiles import Pixels, colour_distance
 
 # Only every fourth pixel along an edge is compared.
 _STEP = 4
@@ -45,6 +46,7 @@ def new_windows(before: Frame, after: Frame, area: Rect) -> list[Rect]:
     return merge_near(sorted(box for box in large if _has_plain_margin(after, box)), 0, 0)
 
 
+@remembered
 def came_and_went(before: Frame, after: Frame, area: Rect) -> tuple[list[Rect], list[Rect]]:
     """The windows that opened and those that closed. A box that only moved is neither."""
     came, went = new_windows(before, after, area), new_windows(after, before, area)
@@ -87,8 +89,7 @@ def _has_plain_margin(frame: Frame, box: Rect) -> bool:
 
 
 def _contrast(pair: Pixels) -> float:
-    rgb = to_rgb(pair).astype(np.int16)
-    return float(np.abs(rgb[0] - rgb[1]).max(axis=-1).mean())
+    return float(colour_distance(pair[0], pair[1]).mean())
 
 
 def _was_an_edge(pair: Pixels, contrast: float) -> bool:
