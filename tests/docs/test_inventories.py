@@ -80,7 +80,7 @@ def test_a_named_source(reader, inventory):
     assert (host.endpoint.port, host.vars, loaded.warnings) == (3389, {"owner": "Иван"}, [])
 
 
-@runs("inventory", plugin="InventorySource(")
+@runs("extending", plugin="InventorySource(")
 def test_a_source_from_a_plugin(reader, monkeypatch, plugin):
     exec(plugin.text, defined := {})
     monkeypatch.setitem(SOURCES._entries, "rack", defined["SOURCE"])

@@ -119,4 +119,4 @@ def test_mypy_passes_the_samples_and_the_example_plugin_and_finds_mistakes(tmp_p
         for number, line in enumerate(MISTAKES.split("\n"), 1)
         if "  # " in line
     ]
-    assert len(files) == 7 and found == expected, done.stdout + done.stderr
+    assert len(files) == 8 and found == expected, done.stdout + done.stderr
