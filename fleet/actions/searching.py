@@ -42,7 +42,12 @@ class Search:
         """What a pointer may aim at, in reading order. Whole labels come before parts."""
         if text is None:
             return await self.in_place(await self._pictures(images))
-        found = await self.in_place(await self.texts(text, self.where.region, Denial.CERTAIN))
+        region = self.where.region
+        if not (self.thorough or self.where.anchors):
+            found = await self.texts(text, region, Denial.CERTAIN, by_outline=True)
+            if whole := [each for each in found if each.whole]:
+                return whole
+        found = await self.in_place(await self.texts(text, region, Denial.CERTAIN))
         whole = [each for each in found if each.whole]
         return whole if whole or self.where.exact else found
 
@@ -100,15 +105,26 @@ class Search:
         return found[0].box
 
     async def texts(
-        self, text: str, region: Region | None, denied: Denial | None = None
+        self,
+        text: str,
+        region: Region | None,
+        denied: Denial | None = None,
+        *,
+        by_outline: bool = False,
     ) -> list[Match]:
-        """Every place that has the text, except where its denial is at least `denied`."""
+        """Every place that has the text, except where its denial is at least `denied`.
+
+        `by_outline` is quicker, but finds either all whole labels or nothing.
+        """
         from fleet.vision.surroundings import surroundings
-        from fleet.vision.text import find_all_text
+        from fleet.vision.text import find_all_text, find_by_outline
 
         frame, languages, matches = self.frame, self.context.host.languages, []
-        for match in await find_all_text(
-            frame, text, area_of(region, frame), languages=languages, thorough=self.thorough
+        area = area_of(region, frame)
+        for match in await (
+            find_by_outline(frame, text, area, languages)
+            if by_outline
+            else find_all_text(frame, text, area, languages=languages, thorough=self.thorough)
         ):
             around = await surroundings(frame, match, languages, thorough=self.thorough)
             # The line above may be a label of its own, so a negation there is never certain.

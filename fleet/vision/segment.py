@@ -13,7 +13,7 @@ from functools import cache
 import numpy as np
 import numpy.typing as npt
 
-from fleet.screen import Pixels, Rect, to_rgb
+from fleet.screen import Pixels, Rect
 
 TALLEST_STROKE = 64
 """A longer upright edge is a border."""
@@ -218,13 +218,21 @@ def _between_rules(
 
 
 def _has_rule(patch: Pixels) -> bool:
-    even = (patch == patch[:, :1]).all(axis=1)
-    rows = np.flatnonzero(even[1:] & even[:-1] & (patch[1:, 0] != patch[:-1, 0]))
-    if not len(rows):
-        return False
-    # The rows of a shaded button differ too, but only by a level or two.
-    colours = to_rgb(patch[:, 0]).astype(np.int16)
-    return bool(np.abs(colours[rows + 1] - colours[rows]).max() >= _FAINTEST_RULE)
+    """Whether two rows that are each of one colour meet."""
+    data, width, above = patch.tobytes(), 4 * patch.shape[1], None
+    # A patch is so small that numpy would take several times as long as bytes do.
+    for start in range(0, len(data), width or 1):
+        colour = data[start : start + 4]
+        is_even = data.startswith(colour * patch.shape[1], start)
+        # The rows of a shaded button differ too, but only by a level or two.
+        if is_even and above and above != colour and _step(above, colour) >= _FAINTEST_RULE:
+            return True
+        above = colour if is_even else None
+    return False
+
+
+def _step(colour: bytes, other: bytes) -> int:
+    return max(abs(colour[0] - other[0]), abs(colour[1] - other[1]), abs(colour[2] - other[2]))
 
 
 def _blobs(edges: _Mask) -> list[_Run]:

@@ -202,7 +202,7 @@ def _line(ink: Grey, top: int, bottom: int) -> Line | None:
 def _runs(flags: npt.NDArray[np.bool_]) -> list[tuple[int, int]]:
     padded = np.zeros(len(flags) + 2, np.bool_)
     padded[1:-1] = flags
-    ends = np.flatnonzero(padded[1:] != padded[:-1]).tolist()
+    ends = (padded[1:] != padded[:-1]).nonzero()[0].tolist()
     return list(zip(ends[::2], ends[1::2], strict=True))
 
 

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial, reduce
 from typing import NamedTuple
 
 from fleet.screen import Frame, Rect
+from fleet.vision import layout
 from fleet.vision.match import Match
 from fleet.vision.phrase import Phrase
+from fleet.vision.scan import workers
 from fleet.vision.text import labels
 
 
@@ -28,6 +31,8 @@ async def surroundings(
     if match.whole and not _may_be_small(match.text[:1]):
         return Surroundings([], [], match.text, True)
     band = Rect(0, box.y - 3 * box.h, frame.width, 4 * box.h).clipped(frame.bounds)
+    if not thorough:
+        band = await workers.run(partial(_lines_over, frame, box, band))
     near = await labels(frame, band, languages=languages, thorough=thorough)
     own = [each for each in near if each.box.overlaps(box) and _is_on_a_line_of(each.box, box)]
     if not own:
@@ -39,6 +44,15 @@ async def surroundings(
     above = [each.text.split() for each in near if _wraps_into(each.box, own[0].box)]
     continues = above and (label[0].islower() or (_may_be_small(label[0]) and len(above[-1]) > 2))
     return Surroundings(before, after, label, fills_label, above[-1] if continues else ())
+
+
+def _lines_over(frame: Frame, box: Rect, band: Rect) -> Rect:
+    """The part of a band that holds a match's line and those above it. Reading the rest is slow."""
+    lines = [line.box for line in layout.lines_of(frame) if line.box.overlaps(band)]
+    for _ in range(2):
+        column = Rect(box.x, band.y, box.w, band.h).grown(box.h, 0)
+        box = reduce(Rect.joined, filter(column.overlaps, lines), box)
+    return Rect(box.x, band.y, box.w, band.h)
 
 
 def _may_be_small(letter: str) -> bool:

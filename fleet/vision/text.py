@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import math
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 from functools import partial, reduce
@@ -11,7 +12,7 @@ from statistics import fmean
 
 from fleet.screen import Frame, Rect
 from fleet.screen.changes.clocks import time_spans
-from fleet.vision import detect, glyphs, isolate, layout, readers, scan, second
+from fleet.vision import detect, glyphs, isolate, layout, likeness, readers, scan, second
 from fleet.vision.doubt import doubts_at_a_glance
 from fleet.vision.match import Doubt, Match, in_reading_order, in_rows
 from fleet.vision.passage import Passage, is_in
@@ -25,6 +26,8 @@ from fleet.vision.wrapped import is_close_beneath, wrapped_matches
 NEAREST = 5
 
 _TALLEST_CLOCK = 128
+# So few lines are all read, because skipping some would save little.
+_FEW_LINES = 20
 
 
 @dataclass(frozen=True, slots=True)
@@ -93,8 +96,36 @@ async def find_text(
     thorough: bool = False,
 ) -> list[Match]:
     """The labels that say `text`; or, if there is none, the longer ones' words that do."""
-    matches = await find_all_text(frame, text, region, languages=languages, thorough=thorough)
+    matches = [] if thorough else await find_by_outline(frame, text, region, languages)
+    if not matches:
+        matches = await find_all_text(frame, text, region, languages=languages, thorough=thorough)
     return [match for match in matches if match.whole] or matches
+
+
+async def find_by_outline(
+    frame: Frame, text: str, region: Rect | None = None, languages: Sequence[str] = ()
+) -> list[Match]:
+    """Like `find_all_text`, but it reads only the lines that look as if `text` were a label there.
+
+    It gives nothing unless it finds a whole label that looks clearly like the text.
+    """
+    area, phrase = region or frame.bounds, Phrase(text)
+    reader = await scan.choose_reader(phrase.text, languages)
+    if reader != BUNDLED or not likeness.can_be_drawn(phrase.text):
+        return []
+    key = (frame.content_key(), area, phrase.text)
+    if (matches := _matches.peek(key)) is None:
+        scores: dict[Match, float] = {}
+
+        def examine(likely: tuple[Line, float]) -> list[Match]:
+            found = _matches_in(frame, reader, phrase, likely[0])
+            scores.update(dict.fromkeys(found, likely[1]))
+            return found
+
+        matches = _distinct(await scan.in_turns(_likely_lines(frame, area, phrase), examine), area)
+        worst = max((scores[match] for match in matches if match.whole), default=math.inf)
+        _matches.put(key, matches := matches if worst <= likeness.CLEARLY_ALIKE else [])
+    return list(matches)
 
 
 async def find_all_text(
@@ -115,13 +146,7 @@ async def find_all_text(
     key = (frame.content_key(), area, phrase.text, reader, thorough)
     if (matches := _matches.peek(key)) is None:
         search = _search_thoroughly if thorough else _search
-        matches = []
-        for match in await search(frame, area, reader, phrase):
-            if is_in(match.box, area) and not any(
-                is_in(match.box, each.box) or is_in(each.box, match.box) for each in matches
-            ):
-                matches.append(match)
-        _matches.put(key, matches := in_reading_order(matches))
+        _matches.put(key, matches := _distinct(await search(frame, area, reader, phrase), area))
     return list(matches)
 
 
@@ -147,8 +172,28 @@ def forget() -> None:
     """Empty every cache, as a benchmark needs. The models stay loaded."""
     for memo in (_readings, _matches, _candidates, _clocks):
         memo.clear()
-    for module in (detect, glyphs, isolate, layout, readers):
+    for module in (detect, glyphs, isolate, layout, likeness, readers):
         module.forget()
+
+
+def _distinct(found: Sequence[Match], area: Rect) -> list[Match]:
+    matches: list[Match] = []
+    for match in found:
+        if is_in(match.box, area) and not any(
+            is_in(match.box, each.box) or is_in(each.box, match.box) for each in matches
+        ):
+            matches.append(match)
+    return in_reading_order(matches)
+
+
+def _likely_lines(frame: Frame, area: Rect, phrase: Phrase) -> Iterator[tuple[Line, float]]:
+    """Each line that is worth reading, and how unlike the phrase it is."""
+    lines = [line for line in layout.lines_of(frame) if line.box.overlaps(area)]
+    is_sparse = len(lines) <= _FEW_LINES
+    scores = likeness.unlikeness([line.strip for line in lines], phrase.text)
+    for line, score in zip(lines, scores, strict=True):
+        if score <= likeness.WORTH_READING or is_sparse or BUNDLED.has_read(line.strip):
+            yield line, score
 
 
 async def _search(frame: Frame, area: Rect, reader: Reader, phrase: Phrase) -> list[Match]:

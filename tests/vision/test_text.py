@@ -7,19 +7,9 @@ import pytest
 
 from fleet.errors import Code, FleetError
 from fleet.screen import Rect
-from fleet.vision import layout, readers, text
+from fleet.vision import layout, text
 from fleet.vision.text import find_all_text, find_text, nearest_texts, read, reads_as_time
 from tests.vision.pictures import Screen, desktop, wallpaper
-
-
-@pytest.fixture
-def model_runs(monkeypatch):
-    runs, recognise = [], readers.recognise
-    monkeypatch.setattr(
-        readers, "recognise", lambda *given: runs.append(given) or recognise(*given)
-    )
-    text.forget()
-    return runs
 
 
 def hugs(box, drawn):
