@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -12,6 +12,9 @@ from fleet.cli.flags import with_flags
 from fleet.errors import FleetError, bad_request
 from fleet.redact import Secret, scrub_data
 
+if TYPE_CHECKING:
+    from fleet.inventory.host import Host
+
 
 @click.command()
 @click.argument("pattern", default="all")
@@ -19,19 +22,22 @@ from fleet.redact import Secret, scrub_data
 @options.json_option
 def hosts(pattern: str, inventories: tuple[str, ...], as_json: bool) -> None:
     """List the hosts that a pattern matches."""
-    columns = ("name", "protocol", "address", "port", "user", "groups", "vars")
     chosen = options.load(inventories).select(pattern)
-    for reference in {each for host in chosen for each in host.vaulted}:
-        Secret(reference.value)
-    values = (host.template_values() | {"vars": scrub_data(dict(host.vars))} for host in chosen)
-    listed = [{column: each[column] for column in columns} for each in values]
     if as_json:
-        output.print_json({"hosts": listed})
-        return
-    output.print_table(
-        [column.upper() for column in columns[:-1]],
-        ([*(host[each] for each in columns[:-2]), ",".join(host["groups"])] for host in listed),
-    )
+        for reference in {each for host in chosen for each in host.vaulted}:
+            Secret(reference.value)  # From now on it is masked.
+        keys = ("name", "protocol", "address", "port", "user", "groups", "vars")
+        values = (host.template_values() | {"vars": scrub_data(dict(host.vars))} for host in chosen)
+        output.print_json({"hosts": [{key: each[key] for key in keys} for each in values]})
+    else:
+        output.print_table(
+            ("NAME", "PROTOCOL", "ADDRESS", "PORT", "USER", "GROUPS"), map(_row, chosen)
+        )
+
+
+def _row(host: Host) -> tuple[object, ...]:
+    at = host.endpoint
+    return host.name, at.protocol, at.address, at.port, at.user, ",".join(host.groups)
 
 
 @click.command()

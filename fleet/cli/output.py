@@ -36,6 +36,8 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
 
 
 def one_line(text: str) -> str:
+    if text.isprintable():  # A table of thousands of hosts comes here for each cell.
+        return text
     return printable(text).replace("\n", "\\n").replace("\t", " ")
 
 

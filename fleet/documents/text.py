@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import codecs
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -104,9 +106,11 @@ def decode_text(
 
 
 def _detect_encoding(data: bytes) -> str:
-    # chardet needs about 0.1 s to start, and plain ASCII leaves it nothing to decide.
-    if data.isascii() and b"\0" not in data:
-        return "utf-8"
+    # chardet needs about 0.1 s to start, and valid Unicode leaves it nothing to decide.
+    unicode = "utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8"
+    with suppress(UnicodeDecodeError):
+        if "\0" not in data.decode(unicode):
+            return unicode
     import chardet
 
     found = chardet.detect(

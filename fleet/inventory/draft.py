@@ -123,14 +123,11 @@ class Draft:
         self._warnings.setdefault((place.file, message), {})[place] = None
 
     def warn_of_literals(self, layer: Layer) -> None:
-        for key in _SECRET_KEYS:
-            secret = layer.settings.get(key)
-            if isinstance(secret, SecretRef) and secret.source == "literal" and secret.value:
+        for key, secret in layer.settings.items():
+            if key in _SECRET_KEYS and _is_literal(secret) and secret.value:
                 self.warn_of_literal(layer.places[key], setting_name(key), secret.value)
-        for key in ("proxy", "gateway"):
-            secret = getattr(layer.settings.get(key), "password", None)
-            if secret and secret.source == "literal":
-                self.warn_of_literal(layer.places[key], "password", secret.value)
+            elif key in ("proxy", "gateway") and _is_literal(getattr(secret, "password", None)):
+                self.warn_of_literal(layer.places[key], "password", secret.password.value)
 
     def warn_of_literal(self, place: Place, kind: str, value: str) -> None:
         if value in self.vaulted:
@@ -169,6 +166,10 @@ class SourceFile:
     @cached_property
     def text(self) -> str:
         return read_text(self.path, name=self.name, encoding=self.encoding, warn=self.draft.warn)
+
+
+def _is_literal(secret: object) -> bool:
+    return isinstance(secret, SecretRef) and secret.source == "literal"
 
 
 def _check_name(kind: str, name: str, place: Place) -> None:

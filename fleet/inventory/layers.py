@@ -11,7 +11,7 @@ from typing import Any
 from fleet.documents.templates import check_template, is_template
 from fleet.documents.text import Place, error_at, with_full_stop
 from fleet.documents.validation import unknown_key
-from fleet.documents.values import Flag, Map, as_mapping, plain
+from fleet.documents.values import Flag, Map, as_mapping, plain, texts_in
 from fleet.errors import FleetError
 from fleet.inventory.locations import split_location
 from fleet.inventory.routes import without_shell
@@ -147,7 +147,7 @@ class Layer:
             self.vars[name] = self._template(each, value.place_of(name)) or plain(each)
 
     def _template(self, value: Any, place: Place) -> Template | None:
-        if not self.templated or not (texts := _templates_in(value)):
+        if not self.templated or not (texts := list(filter(is_template, texts_in(value)))):
             return None
         try:
             names = frozenset(name for text in texts for name in check_template(text))
@@ -161,10 +161,3 @@ def read_setting(key: str, value: Any, folder: Path, place: Place, what: str) ->
         return SETTINGS[setting_name(key)].read(value, folder)
     except ValueError as error:
         raise error_at(place, with_full_stop(f"{key!r} on {what} {error}")) from None
-
-
-def _templates_in(value: Any) -> list[str]:
-    if isinstance(value, dict | list):
-        inside = value.values() if isinstance(value, dict) else value
-        return [text for each in inside for text in _templates_in(each)]
-    return [value] if is_template(value) else []

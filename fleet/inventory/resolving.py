@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from fleet.documents.text import error_at
-from fleet.documents.values import as_written
+from fleet.documents.values import as_written, texts_in
 from fleet.errors import did_you_mean
 from fleet.inventory.draft import Draft
 from fleet.inventory.groups import GroupTree
-from fleet.inventory.host import EVERYTHING, Endpoint, Host, SecretRef, TrustPolicy
+from fleet.inventory.host import Endpoint, Host, SecretRef, TrustPolicy
 from fleet.inventory.host_values import FILE_GATEWAY, SSH_ARGUMENTS, HostValues
 from fleet.inventory.inventory import Inventory
 from fleet.inventory.layers import SECRET_SETTINGS, Deferred, FromVar, Layer
@@ -30,6 +29,8 @@ _COMMON = ("user", "password", "key", "passphrase", "trust", "connect_timeout", 
 _RDP = ("load_balance_info", "kerberos", "admin", "vm_id", "program", "remote_app")
 _OWN = (*_COMMON, *_RDP, "domain", "size", "layout", "headers", "ticket")
 _SIDE_INHERITS = ("user", "key", "passphrase", "connect_timeout", *_COMMANDS)
+# Settings that go to a Host as they are.
+_OF_THE_HOST = ("allow", "wpm", "ignore", "languages", "site", "if_occupied", "ui_unproven")
 _HYPER_V_PORT = 2179
 
 
@@ -75,6 +76,7 @@ class _Resolver:
             message = "`if_occupied: yield` needs `ssh` or `winrm`. Its desktops will not open."
             self._draft.warn(values.place_of("if_occupied"), message)
         variables = values.vars()
+        vaulted = [each for each in texts_in(variables) if each in self._draft.vaulted]
         return Host(
             name=values.draft.name,
             endpoint=endpoint,
@@ -82,15 +84,9 @@ class _Resolver:
             index=values["index"],
             groups=values.merged.groups,
             vars=variables,
-            allow=values.setting("allow", EVERYTHING),
-            wpm=values.setting("wpm"),
-            ignore=values.setting("ignore", ()),
-            languages=values.setting("languages", ()),
             display=values.setting("ssh.display") or values.setting("display"),
-            site=values.setting("site"),
-            if_occupied=values.setting("if_occupied", "displace"),
-            vaulted=tuple(_vaulted_in(variables, self._draft.vaulted)),
-            ui_unproven=values.setting("ui_unproven", False),
+            vaulted=tuple(SecretRef("literal", each) for each in vaulted),
+            **_given(values, "", _OF_THE_HOST),
         )
 
     def _warn_of_unused_proxy(self, values: HostValues, endpoint: Endpoint) -> None:
@@ -261,14 +257,6 @@ def _gateway(gateway: Endpoint, via: Endpoint | None, host: dict[str, Any]) -> E
     return replace(gateway, via=via, trust=trust, **fields)
 
 
-def _vaulted_in(value: Any, vaulted: set[str]) -> Iterator[SecretRef]:
-    if isinstance(value, str) and value in vaulted:
-        yield SecretRef("literal", value)
-    elif vaulted and isinstance(value, dict | list):
-        for each in value.values() if isinstance(value, dict) else value:
-            yield from _vaulted_in(each, vaulted)
-
-
 def _take_var(name: str, variables: dict[str, Any], taken: dict[str, Any]) -> None:
     """Move a var to `taken`. If it is only `{{ other }}`, move that var too."""
     chain, value = [], None
@@ -281,11 +269,15 @@ def _take_var(name: str, variables: dict[str, Any], taken: dict[str, Any]) -> No
 
 
 def _given(values: HostValues, prefix: str, names: tuple[str, ...]) -> dict[str, Any]:
-    written = (name for name in names if prefix + name in values.merged.settings)
-    given = {
-        name: value for name in written if (value := values.setting(prefix + name)) is not None
-    }
-    return given | {f"{name}_written": True for name in given.keys() & {"connect_timeout", "shell"}}
+    """Those of these settings that have a value. A host has few, so only its own are tried."""
+    given = {}
+    for key in list(values.merged.settings):
+        name = key.removeprefix(prefix)
+        if name in names and key.startswith(prefix) and (value := values.setting(key)) is not None:
+            given[name] = value
+            if name in ("connect_timeout", "shell"):
+                given[f"{name}_written"] = True
+    return given
 
 
 def _hops(endpoint: Endpoint | None) -> int:

@@ -5,29 +5,24 @@ from __future__ import annotations
 import importlib
 import os
 import re
+import sys
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any
 
-from fleet.documents.table import fold_header
 from fleet.documents.text import Place, error_at
 from fleet.documents.validation import unknown_key
 from fleet.documents.values import Map, Seq, as_written, plain
-from fleet.documents.workbook import is_workbook
 from fleet.documents.yaml import parse_yaml
 from fleet.errors import FleetError, did_you_mean
 from fleet.inventory.draft import Draft, SourceFile
 from fleet.inventory.formats import vault
-from fleet.inventory.formats.ansible import GROUP_KEYS, AnsibleReader
+from fleet.inventory.formats.ansible import GROUP_KEYS, AnsibleReader, parse_json
 from fleet.inventory.formats.ansible_ini import read_ini
 from fleet.inventory.formats.ansible_vars import TAGS, unlocked_text
-from fleet.inventory.formats.command import is_command, parse_json, read_command
-from fleet.inventory.formats.connection_trees import read_connection_tree
 from fleet.inventory.formats.native import SECTIONS, NativeReader
 from fleet.inventory.formats.rdp_file import read_rdp_file
-from fleet.inventory.formats.table import HOST_HEADERS, read_table
 from fleet.inventory.formats.viewer_files import read_remmina_file, read_vnc_file
 from fleet.inventory.references import path_from
 from fleet.redact import printable
@@ -99,9 +94,8 @@ Source = InventorySource | FileFormat
 
 
 def _read_yaml(file: SourceFile) -> None:
-    if (
-        document := _document(unlocked_text(file.draft, file.text, Place(file.name)), file.name)
-    ) is None:
+    text = unlocked_text(file.draft, file.text, Place(file.name))
+    if (document := _document(text, file.name)) is None:
         return
     if isinstance(document.get("plugin"), str):
         raise error_at(
@@ -118,9 +112,9 @@ def _read_yaml(file: SourceFile) -> None:
         AnsibleReader(file, document.place).read_yaml(document)
 
 
-def _ask(module: str, settings: Any, folder: Path) -> Any:
-    # These sources are slow to import, and use layers above the inventory's.
-    return importlib.import_module(module).hosts(settings, folder)
+def _on_first_use(module: str, function: str) -> Callable[..., Any]:
+    """Import a reader only when it is called, because most inventories need just one."""
+    return lambda *given: getattr(importlib.import_module(f"fleet.{module}"), function)(*given)
 
 
 def _name_of(source: Any) -> str:
@@ -131,18 +125,21 @@ def _name_of(source: Any) -> str:
     return source.name
 
 
+_read_table = _on_first_use("inventory.formats.table", "read_table")
+_read_tree = _on_first_use("inventory.formats.connection_trees", "read_connection_tree")
+
 _BUILT_IN = (
     FileFormat("yaml", _read_yaml, (".yaml", ".yml", ".json")),
-    FileFormat("csv", read_table, (".csv", ".tsv"), ("columns", "sheet")),
+    FileFormat("csv", _read_table, (".csv", ".tsv"), ("columns", "sheet")),
     FileFormat("ini", read_ini, (".ini",)),
     FileFormat("rdp", read_rdp_file, (".rdp",)),
     FileFormat("vnc", read_vnc_file, (".vnc", ".tigervnc")),
     FileFormat("remmina", read_remmina_file, (".remmina",)),
-    FileFormat("rdcman", read_connection_tree, (".rdg",)),
-    FileFormat("mremoteng", read_connection_tree),
-    FileFormat("script", read_command),
-    InventorySource(name="ldap", hosts=partial(_ask, "fleet.directories.ldap")),
-    InventorySource(name="libvirt", hosts=partial(_ask, "fleet.directories.libvirt")),
+    FileFormat("rdcman", _read_tree, (".rdg",)),
+    FileFormat("mremoteng", _read_tree),
+    FileFormat("script", _on_first_use("inventory.formats.command", "read_command")),
+    InventorySource(name="ldap", hosts=_on_first_use("directories.ldap", "hosts")),
+    InventorySource(name="libvirt", hosts=_on_first_use("directories.libvirt", "hosts")),
 )
 
 SOURCES = Registry[Source]("inventory", "fleet.inventories", _BUILT_IN, _name_of)
@@ -150,7 +147,7 @@ SOURCES = Registry[Source]("inventory", "fleet.inventories", _BUILT_IN, _name_of
 
 def source_claiming(path: Path) -> Source | None:
     """The source for a script or a known suffix. Plugins are loaded only for another suffix."""
-    if is_command(path):
+    if _is_command(path):
         return SOURCES["script"]
     if suffix := path.suffix.lower():
         for sources in (_BUILT_IN, SOURCES.values()):
@@ -161,6 +158,11 @@ def source_claiming(path: Path) -> Source | None:
 
 
 def source_by_content(file: SourceFile) -> Source:
+    # These are slow to import, and a file with a known suffix does not come here.
+    from fleet.documents.table import fold_header
+    from fleet.documents.workbook import is_workbook
+    from fleet.inventory.formats.table import HOST_HEADERS
+
     if file.path.suffix.lower() == ".ica":
         raise error_at(Place(file.name), "Citrix ICA is not supported.", "Use RDP or VNC instead.")
     # Its suffix is not claimed, so that a workbook in an inventory's folder is left alone.
@@ -179,6 +181,18 @@ def source_by_content(file: SourceFile) -> Source:
         return SOURCES["yaml"]
     headers = {fold_header(cell).strip('"') for cell in re.split("[,;\t]", first)}
     return SOURCES["csv" if len(headers) > 1 and headers.intersection(HOST_HEADERS) else "ini"]
+
+
+def _is_command(path: Path) -> bool:
+    """Checks the first bytes too, because every file on a Windows share has the execute bit."""
+    if sys.platform == "win32":
+        return path.suffix.lower() in (".exe", ".cmd", ".bat", ".py", ".ps1")
+    if not path.is_file() or not os.access(path, os.X_OK):
+        return False
+    with path.open("rb") as file:
+        return file.read(4).startswith(
+            (b"#!", b"\x7fELF", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe")
+        )
 
 
 def _named_in(entry: Map) -> Source:

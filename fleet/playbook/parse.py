@@ -15,7 +15,7 @@ from fleet.actions.paths import Paths
 from fleet.documents.templates import check_expression, check_template, is_template
 from fleet.documents.text import Place, error_at, read_text
 from fleet.documents.validation import unknown_key, validate
-from fleet.documents.values import Map, Seq, plain
+from fleet.documents.values import Map, Seq, plain, texts_in
 from fleet.documents.yaml import parse_yaml
 from fleet.errors import FleetError
 from fleet.playbook.measuring import check_measure
@@ -120,14 +120,6 @@ def placed(place: Place) -> Iterator[None]:
 def names_in(value: Any) -> set[str]:
     """The names that the templates anywhere in a value use. Refuses bad syntax."""
     return {name for text in texts_in(value) for name in check_template(text)}
-
-
-def texts_in(value: Any) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, dict | list | tuple):
-        for each in value.values() if isinstance(value, dict) else value:
-            yield from texts_in(each)
 
 
 def has_template(value: Any) -> bool:

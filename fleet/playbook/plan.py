@@ -13,11 +13,12 @@ from fleet.actions import ACTIONS, Action
 from fleet.actions.paths import Paths
 from fleet.documents.templates import environment, is_template, render_text
 from fleet.documents.text import Place, error_at
+from fleet.documents.values import texts_in
 from fleet.errors import FleetError, did_you_mean
 from fleet.inventory.host import Host
 from fleet.playbook.items import load_items
 from fleet.playbook.model import RESERVED_NAMES, ItemSource, Playbook, Step, flattened
-from fleet.playbook.parse import placed, texts_in
+from fleet.playbook.parse import placed
 from fleet.playbook.scope import Scope
 
 _KEYS = re.compile(r"[\t\r\n]")

@@ -129,6 +129,13 @@ def test_built_in_names_do_not_search_for_plugins(python, write):
     assert set(loaded.values()) == {False}
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_unicode_inventory_loads_no_slow_library(python, tmp_path, encoding):
+    (tmp_path / "a.yaml").write_text("hosts: {büro: 'vnc://b'}", encoding)
+    slow = "any(module in sys.modules for module in ('chardet', 'csv', 'hashlib', 'subprocess'))"
+    assert set(python(LOAD, slow, "a.yaml").values()) == {False}
+
+
 def test_a_named_file_takes_the_defaults_and_the_group(tmp_path, write):
     write("d/lists/h.csv", "name,user\na,ann\nb,")
     write("d/old.ini", "c")

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import json
 import re
 from typing import Any
 
 from fleet.documents.text import Place, error_at
 from fleet.documents.validation import unknown_key
-from fleet.documents.values import Map, as_mapping, as_written
+from fleet.documents.values import Map, as_mapping, as_written, scalar
+from fleet.documents.yaml import MAX_DEPTH
 from fleet.inventory.draft import GroupDraft, HostDraft, SourceFile
 from fleet.inventory.formats.ansible_vars import vars_layer
 from fleet.inventory.formats.entries import label, named_hosts
@@ -117,6 +119,31 @@ class AnsibleReader:
             hosts[name].layers.append(
                 vars_layer(self._draft, variables.get(name), place, self._folder, what)
             )
+
+
+def parse_json(text: str, place: Place) -> Map:
+    def mapping(pairs: list[tuple[str, Any]]) -> Any:
+        found = Map(place)
+        for key, value in pairs:
+            if key in found:
+                raise error_at(place, f"{key!r} is given twice.")
+            found[key] = value
+        return found["__ansible_unsafe"] if found.keys() == {"__ansible_unsafe"} else found
+
+    try:
+        listing = json.loads(text, object_pairs_hook=mapping, parse_float=scalar, parse_int=scalar)
+    except (ValueError, RecursionError) as error:
+        line = f" on line {error.lineno}" if isinstance(error, json.JSONDecodeError) else ""
+        raise error_at(place, f"gave text that is not valid JSON{line}.") from None
+    if not isinstance(listing, Map):
+        raise error_at(place, "must give a JSON object, as `ansible-inventory --list` does.")
+    level: list[Any] = [listing]
+    for _ in range(MAX_DEPTH):
+        inside = (each.values() if isinstance(each, dict) else each for each in level)
+        level = [value for values in inside for value in values if isinstance(value, dict | list)]
+    if level:
+        raise error_at(place, f"is nested more than {MAX_DEPTH} levels deep.")
+    return listing
 
 
 def listed_hosts(body: Any, place: Place) -> list[str]:

@@ -10,7 +10,7 @@ from typing import Any
 
 from fleet.documents.templates import is_template
 from fleet.documents.text import Place, read_text
-from fleet.documents.values import Map, as_mapping, plain
+from fleet.documents.values import Map, as_mapping, plain, texts_in
 from fleet.documents.yaml import Tags, parse_yaml
 from fleet.inventory.draft import Draft, GroupDraft
 from fleet.inventory.formats.ssh_arguments import read_ssh_arguments
@@ -130,14 +130,6 @@ def unlocked_text(draft: Draft, text: str, place: Place) -> str:
     return decrypt(text, draft.vault_password, place).decode(errors="replace")
 
 
-def _texts_in(value: Any) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, dict | list):
-        for each in value.values() if isinstance(value, dict) else value:
-            yield from _texts_in(each)
-
-
 def _password(draft: Draft, layer: Layer, value: Any, place: Place) -> Any:
     """Ansible would render a template here, and sending it as written could lock the account."""
     if is_template(value):
@@ -201,5 +193,5 @@ def _file_layers(draft: Draft, path: Path, folder: Path, what: str) -> list[Laye
         return []
     written = parse_yaml(text, str(path), tags=TAGS)
     if text != stored:
-        draft.vaulted.update(_texts_in(written))
+        draft.vaulted.update(texts_in(written))
     return [vars_layer(draft, written, place, folder, what)]

@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-import hashlib
-import hmac
 import os
-import subprocess
 from pathlib import Path
 
 from fleet.documents.text import Place, error_at
@@ -21,6 +18,8 @@ def vault_password() -> bytes | None:
         return os.fsencode(given)
     if not (name := os.environ.get("ANSIBLE_VAULT_PASSWORD_FILE")):
         return None
+    import subprocess  # Slow to import, and few inventories use Vault.
+
     path = Path(name).expanduser().absolute()
     try:
         if os.name == "nt" or not os.access(path, os.X_OK):
@@ -33,7 +32,11 @@ def vault_password() -> bytes | None:
 
 
 def decrypt(text: str, password: bytes, place: Place) -> bytes:
-    from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes  # Slow to import.
+    # These are slow to import, and few inventories use Vault.
+    import hashlib
+    import hmac
+
+    from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 
     try:
         body = bytes.fromhex("".join(text.split()[1:])).decode()
