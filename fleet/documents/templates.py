@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from fleet.documents.template_values import Raw as Raw
-from fleet.documents.template_values import Withheld, to_plain_data
+from fleet.documents.template_values import to_plain_data
 from fleet.documents.template_values import to_text as to_text
 from fleet.documents.text import with_full_stop
 from fleet.documents.values import TRUTHS
@@ -89,11 +89,6 @@ def environment() -> Environment:
     from fleet.documents.sandbox import SANDBOX
 
     return SANDBOX
-
-
-def withheld(reason: str) -> Any:
-    """A value that a template cannot use. Using it is an error that gives `reason`."""
-    return Withheld(reason)
 
 
 def _split_at_names(text: str) -> list[str] | None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from fleet.documents.text import Place, error_at
@@ -95,13 +95,13 @@ def as_mapping(value: Any, place: Place, what: str) -> Map:
     return value
 
 
-def plain(value: Any) -> Any:
-    """A copy in ordinary dicts and lists."""
+def plain(value: Any, convert: Callable[[Any], Any] = lambda scalar: scalar) -> Any:
+    """A copy in ordinary dicts and lists. Everything else in it goes through `convert`."""
     if isinstance(value, dict):
-        return {key: plain(each) for key, each in value.items()}
+        return {key: plain(each, convert) for key, each in value.items()}
     if isinstance(value, list):
-        return [plain(each) for each in value]
-    return value
+        return [plain(each, convert) for each in value]
+    return convert(value)
 
 
 def texts_in(value: Any) -> Iterator[str]:

@@ -74,12 +74,11 @@ def _blind_inputs(playbook: Playbook) -> Iterator[str]:
             continue
         body = step.fields[step.verb]
         settings = {*step.fields, *(body if isinstance(body, dict) else action.short)}
-        verifies_itself = action.verifies_itself
-        finds_target = verifies_itself or not settings.isdisjoint(action.target_fields)
+        finds_target = action.verifies_itself or not settings.isdisjoint(action.target_fields)
         if action.is_input and not finds_target and unverified:
             yield _blind_input(step, unverified)
         timed = isinstance(step.fixed, Action) and step.fixed.only_pauses
-        checked = verifies_itself or "expect" in settings or (action is Wait and not timed)
+        checked = action.verifies_itself or step.has_expect or (action is Wait and not timed)
         if checked and not step.controls.ignore_errors:
             unverified = None
         elif action.is_input:
@@ -100,9 +99,8 @@ def _blind_input(step: Step, earlier: Step) -> str:
 
 def _unproven_commits(playbook: Playbook) -> Iterator[str]:
     for step in flattened(playbook.steps):
-        action, body = ACTIONS.get(step.verb), step.fields[step.verb]
-        expects = "expect" in step.fields or (isinstance(body, dict) and "expect" in body)
-        if step.controls.commits and action and action.is_input and not expects:
+        action = ACTIONS.get(step.verb)
+        if step.controls.commits and action and action.is_input and not step.has_expect:
             yield f"{step.place}: nothing shows that this step saved the item. Give it an `expect`."
 
 

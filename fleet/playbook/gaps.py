@@ -48,7 +48,7 @@ async def problem_on_resume(
 
 
 def _inputs_on_screen(resume: ResumeState) -> list[StepResult]:
-    """None if the last input's effect is yet to be judged, as that may well empty the form."""
+    """The item's inputs so far. Empty if the last is still to be judged: it may clear the form."""
     if resume.entered == "yes" or set(resume.unfinished.values()) - {"to repeat", "partly typed"}:
         return []
     return [
@@ -63,7 +63,10 @@ def _inputs_on_screen(resume: ResumeState) -> list[StepResult]:
 
 
 def _may_be_ours(text: Rect, inputs: list[StepResult]) -> bool:
-    """A message may have timed out meanwhile. Our own text is in a field, or beside our click."""
+    """Whether we may have typed this text: it is in a field that we filled, or level with a click.
+
+    Other text may go by itself, as a message does after some time.
+    """
     click = None
     for step in sorted(inputs, key=lambda each: each.started):
         data = step.data

@@ -10,12 +10,13 @@ from fleet.actions.perform import perform
 from fleet.errors import Code, FleetError
 from fleet.inventory.host import Capability, Host
 from fleet.limb.handle import LimbHandle
+from fleet.playbook.failures import STOP_AT_ONCE, WITHHELD, HostFailed
 from fleet.playbook.model import Step, flattened
 from fleet.playbook.outputs import outputs_of
 from fleet.playbook.plan import Plan
 from fleet.playbook.rows import RowWorker
 from fleet.playbook.state import ResumeState
-from fleet.playbook.steps import STOP_AT_ONCE, WITHHELD, HostFailed, StepRunner
+from fleet.playbook.steps import StepRunner
 from fleet.playbook.tracing import Tracer, expected_as_json
 from fleet.results import Problem, Status
 from fleet.scheduler.coordinator import Coordinator
@@ -132,9 +133,10 @@ class _HostPlay:
                 raise HostFailed(result.status, result.error)
 
     async def _handlers(self, failure: HostFailed | None) -> HostFailed | None:
-        never_reached = failure and not any(each.opened for each in self.handle.limb.channels)
-        if failure and never_reached and any(each.failure for each in self.handle.limb.channels):
-            return failure
+        channels = self.handle.limb.channels
+        never_opened = not any(each.opened for each in channels)
+        if failure and never_opened and any(each.failure for each in channels):
+            return failure  # The handlers could not connect either.
         if failure:
             self.run.handling[self.handle.host.name] = failure.error
             # A failed search counts as seeing its frame. A refusal by the fence does not.

@@ -85,7 +85,7 @@ class Stopwatch:
 
 
 def _saw_answer(performed: Performed) -> bool:
-    """A command's end is its answer. A condition that held all along is none."""
+    """True for a command that ended, and for a condition that did not hold before the input."""
     return performed.result.verified or performed.seen_at is None
 
 

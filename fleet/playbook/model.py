@@ -248,6 +248,12 @@ class Step:
         return self.verb in ACTIONS and ACTIONS[self.verb].may_change_machine
 
     @property
+    def has_expect(self) -> bool:
+        """Whether it has an `expect`, beside its verb or inside it."""
+        body = self.fields[self.verb]
+        return "expect" in self.fields or (isinstance(body, dict) and "expect" in body)
+
+    @property
     def is_conditional(self) -> bool:
         return bool(self.controls.when) or self.controls.loop is not None
 
@@ -289,10 +295,13 @@ class Playbook:
     def may_change_machine(self) -> bool:
         return any(step.may_change_machine for step in self.every_step())
 
+    @property
+    def interrupt_steps(self) -> list[Step]:
+        return [step for each in self.interrupts for step in each.steps]
+
     def every_step(self) -> Iterator[Step]:
-        handlers = [step for each in self.interrupts for step in each.steps]
-        sections = (self.setup, self.steps, self.recover, self.on_failure, self.always, handlers)
-        return flattened([step for section in sections for step in section])
+        handlers = (*self.recover, *self.on_failure, *self.always, *self.interrupt_steps)
+        return flattened([*self.setup, *self.steps, *handlers])
 
     @property
     def marks_commits(self) -> bool:

@@ -8,10 +8,10 @@ from typing import Any
 from fleet.documents.table import names_a_secret
 from fleet.documents.templates import render, to_text
 from fleet.errors import FleetError
+from fleet.playbook.failures import WITHHELD
 from fleet.playbook.model import Playbook
 from fleet.playbook.parse import placed
 from fleet.playbook.plan import Plan
-from fleet.playbook.steps import WITHHELD
 from fleet.redact import MASK, scrub, scrub_data
 
 

@@ -61,9 +61,9 @@ def parse_playbook(text: str, name: str, paths: Paths, file: Path | None = None)
             "A bare list of steps can be used through `include`.",
         )
     settings = validate(PlaybookSettings, data, place=place, what="the playbook")
-    for value in (settings.vars, settings.hosts):
-        with placed(data.place_of("vars" if value is settings.vars else "hosts")):
-            names_in(value)
+    for key in ("vars", "hosts"):
+        with placed(data.place_of(key)):
+            names_in(getattr(settings, key))
     folder = file.parent if file else paths.workdir
     reader = _Reader(paths, [text], (file.resolve(),) if file else ())
 
@@ -188,9 +188,7 @@ class _Reader:
         if verb in ACTIONS:
             with placed(place):
                 names |= names_in(fields)
-            action = self._action(verb, fields, folder)
-            if action:
-                with placed(place):
+                if action := self._action(verb, fields, folder):
                     check_measure(controls.measure, action)
             return Step(place, verb, fields, controls, folder, frozenset(names), action)
         structure: Any = validate(STRUCTURE[verb], fields, place=place, what=f"`{verb}`")
@@ -207,10 +205,8 @@ class _Reader:
     def _action(self, verb: str, fields: Map, folder: Path) -> Action | None:
         """The action if it has no template. Otherwise, checks all that can be checked yet."""
         if not has_template(fields):
-            with placed(fields.place):
-                paths = replace(self._paths, base=folder)
-                action = build_action(verb, fields).located(paths)
-                action.check()
+            action = build_action(verb, fields).located(replace(self._paths, base=folder))
+            action.check()
             return action
         if is_template(fields[verb]) and len(ACTIONS[verb].short) != 1:
             return None
@@ -284,9 +280,8 @@ def _refuse_controls(controls: Map, verb: str, *keys: str) -> None:
 
 
 def _check_structure(playbook: Playbook) -> None:
-    handlers = [step for each in playbook.interrupts for step in each.steps]
     per_item = playbook.steps if playbook.settings.items is not None else ()
-    for step in flattened([*handlers, *per_item, *playbook.recover]):
+    for step in flattened([*playbook.interrupt_steps, *per_item, *playbook.recover]):
         if step.verb == "barrier":
             message = "a barrier cannot be in an interrupt, or in the steps for an item."
             raise error_at(step.place, message, "Put it in `setup`.")

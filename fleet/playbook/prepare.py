@@ -36,8 +36,6 @@ from fleet.scheduler.engine import Engine
 from fleet.scheduler.resolving import locked_run
 from fleet.scheduler.run import Run
 from fleet.store.history import KeptFrames
-from fleet.store.job import Job
-from fleet.store.recorded import RecordedRun
 from fleet.store.schema import BEFORE_INPUT, SEEN_FRAME
 
 
@@ -116,7 +114,8 @@ async def set_up_run(
         run = Run(engine, prepared.caller, hosts, kind="check", name=name, pattern=pattern)
         yield RunSetup(run, RolloutSettings())
     elif request.resume:
-        async with _taken_up(engine, plan, request.resume) as (recorded, job):
+        async with locked_run(engine, request.resume) as (recorded, job):
+            resume.refuse_mismatch(recorded, plan)
             resume.refuse_if_retried(recorded, job)
             hosts = resume.same_hosts(recorded, plan, hosts)
             run = resume.same_run(engine, prepared.caller, hosts, recorded)
@@ -131,7 +130,8 @@ async def set_up_run(
             states, keys = resume.restore(run, recorded, seen, before)
             yield RunSetup(run, rollout, keys, states)
     elif request.failed:
-        async with _taken_up(engine, plan, request.failed) as (recorded, job):
+        async with locked_run(engine, request.failed) as (recorded, job):
+            resume.refuse_mismatch(recorded, plan)
             retry = retry_of(recorded, job, plan, hosts)
             run = _new_run(engine, prepared, retry.hosts, retry.items)
             run.row = run.row._replace(pattern=recorded.row.pattern, retry_of=recorded.row.id)
@@ -149,12 +149,3 @@ def _new_run(engine: Engine, prepared: PreparedPlay, hosts: list[Host], items: l
     run.expect_items(items)
     run.cells = cells_of(plan)
     return run
-
-
-@asynccontextmanager
-async def _taken_up(
-    engine: Engine, plan: Plan, run_id: str
-) -> AsyncIterator[tuple[RecordedRun, Job]]:
-    async with locked_run(engine, run_id) as (recorded, job):
-        resume.refuse_mismatch(recorded, plan)
-        yield recorded, job

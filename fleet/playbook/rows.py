@@ -16,11 +16,12 @@ import anyio
 from fleet.errors import Code, FleetError
 from fleet.limb.fence import FENCE_CODES
 from fleet.limb.handle import LimbHandle
+from fleet.playbook.failures import STOP_AT_ONCE, HostFailed
 from fleet.playbook.gaps import problem_on_resume
 from fleet.playbook.outputs import outputs_of
 from fleet.playbook.plan import Plan
 from fleet.playbook.state import ResumeState
-from fleet.playbook.steps import STOP_AT_ONCE, HostFailed, StepRunner
+from fleet.playbook.steps import StepRunner
 from fleet.results import Entered, ItemResult, Problem, Status
 from fleet.scheduler.coordinator import Coordinator
 from fleet.scheduler.run import Run
@@ -65,7 +66,7 @@ class RowWorker:
             await self._item(key)
 
     async def recover(self, after: HostFailed | None = None) -> None:
-        """Run `recover`. It is written for a screen in any state, so it starts with a new look."""
+        """Run `recover`. It is written for a screen in any state, so the seen frame is dropped."""
         if not self.handle.caller.agent:
             self.handle.start_afresh()
         # It has keys of its own each time, so that no resume replays it.

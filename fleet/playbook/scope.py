@@ -13,7 +13,7 @@ from fleet.documents.template_values import to_text
 from fleet.documents.templates import evaluate, is_template, render
 from fleet.documents.text import error_at
 from fleet.documents.validation import validate
-from fleet.documents.values import TRUTHS, Map
+from fleet.documents.values import TRUTHS, Map, plain
 from fleet.inventory.host import Host
 from fleet.playbook.commands import Quoted, render_command
 from fleet.playbook.measuring import check_measure
@@ -120,7 +120,7 @@ class Scope:
     def _path_values(self) -> dict[str, Any]:
         host = self._host.template_values()
         host |= {key: safe_name(host[key]) for key in ("name", "address", "user") if host[key]}
-        return {**self._given_values(host), **_kept_inside(self.learned)}
+        return {**self._given_values(host), **plain(self.learned, _kept_inside)}
 
     def _given_values(self, host: dict[str, Any]) -> dict[str, Any]:
         values = {**self._host.vars, **self._extra, "host": host}
@@ -133,8 +133,4 @@ class Scope:
 
 def _kept_inside(value: Any) -> Any:
     """Make text from a machine or a table safe, so it cannot lead a path out of its folder."""
-    if isinstance(value, dict):
-        return {key: _kept_inside(each) for key, each in value.items()}
-    if isinstance(value, list):
-        return [_kept_inside(each) for each in value]
     return safe_name(value) if isinstance(value, str) and _ESCAPING.search(value) else value

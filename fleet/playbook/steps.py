@@ -1,4 +1,7 @@
-"""Running steps on one host: conditions, loops, retries, interrupts, and replay on a resume."""
+"""Running steps on one host: conditions, loops, interrupts, and replay on a resume.
+
+`action_step.py` performs the action of one step, with its retries.
+"""
 
 from __future__ import annotations
 
@@ -6,25 +9,26 @@ import math
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, cast
+from functools import partial
+from typing import Any
 
 import anyio
 
 from fleet.actions import ACTIONS, Action
 from fleet.actions.conditions.watch import holds_now
-from fleet.actions.perform import Performed, perform
-from fleet.documents.templates import withheld
-from fleet.errors import FINAL_CODES, Code, FleetError
+from fleet.actions.perform import Performed
+from fleet.documents.template_values import Withheld
+from fleet.errors import Code, FleetError
 from fleet.events import StepEnded, StepStarted
-from fleet.limb.context import ActionContext, SentEarlier, StepContext
-from fleet.limb.fence import FENCE_CODES, after_popup, has_moved_on
+from fleet.limb.context import ActionContext
 from fleet.limb.handle import LimbHandle
-from fleet.playbook.gaps import lost_link
+from fleet.playbook.action_step import ActionStep
+from fleet.playbook.failures import WITHHELD, HostFailed
 from fleet.playbook.interrupts import Interruptions, wait_until_gone
 from fleet.playbook.measuring import Stopwatch
 from fleet.playbook.model import Assert, Barrier, Step, flattened
 from fleet.playbook.plan import Plan
-from fleet.playbook.progress import HostJournal, StepProgress, TryObserver
+from fleet.playbook.progress import HostJournal, StepProgress
 from fleet.playbook.state import ResumeState
 from fleet.redact import scrub
 from fleet.results import Entered, Problem, Status, StepResult, furthest
@@ -33,28 +37,8 @@ from fleet.scheduler.fanout import Slot, held_back
 from fleet.scheduler.rollout import Position
 from fleet.scheduler.run import Run, StepMark
 from fleet.screen import Frame
-from fleet.step_data import StepData
 from fleet.store.recorded import RecordedStep
 from fleet.store.schema import INTERRUPTS, STEPS
-
-WITHHELD = "held a secret, which the journal does not keep, so this host cannot be resumed"
-
-# After these a host must do nothing more: someone else has the machine, or the journal failed.
-STOP_AT_ONCE = (Code.LEASE_REVOKED, Code.LEASE_NOT_HELD, Code.JOURNAL_FAILED)
-
-_RETRY_PAUSE = 0.5
-
-
-class HostFailed(Exception):
-    def __init__(self, status: Status, error: Problem, searched: Frame | None = None) -> None:
-        self.searched = searched
-        self.status = status
-        self.error = error
-
-    @property
-    def is_final(self) -> bool:
-        """Whether it ends the host even with `retries` or `ignore_errors`."""
-        return self.status is Status.UNKNOWN or self.error.code in STOP_AT_ONCE
 
 
 @dataclass
@@ -117,7 +101,7 @@ class StepRunner:
 
     def replayed(self, step: Step, recorded: RecordedStep) -> Performed:
         name = step.controls.register_as
-        lost = {each: withheld(f"{name}.{each} {WITHHELD}") for each in recorded.scrubbed}
+        lost = {each: Withheld(f"{name}.{each} {WITHHELD}") for each in recorded.scrubbed}
         return Performed(recorded.result, recorded.sent, recorded.result.data | lost)
 
     async def _looped(self, step: Step, position: Position) -> None:
@@ -219,93 +203,23 @@ class StepRunner:
         if stage := self._resume.unfinished.get(key):
             progress.stage, progress.before = stage, self._resume.before_input
             progress.sent = self.replayed(step, self._recorded[key])
+        action_step = ActionStep(
+            step,
+            progress,
+            self.scope,
+            self.step_context,
+            self._watcher,
+            on_cancelled=partial(self._ended, progress, cancelled=True),
+            half_entered=self.half_entered,
+            recovers=bool(self._plan.playbook.recover),
+        )
         try:
-            performed = await self._finished(step, progress)
+            performed = await action_step.finish()
         except FleetError as error:
             performed = self._local_result(step, Status.of(error.code), error)
         if step.controls.measure:
             self._stopwatch.take(step.controls.measure, performed)
         return self._ended(progress, performed)
-
-    async def _finished(self, step: Step, progress: StepProgress) -> Performed:
-        """Perform what is left of a step. That is all of it, unless a resume finds it begun."""
-        earlier = progress.sent
-        if earlier and progress.stage == "in doubt":
-            return _unknown(earlier, f"the run ended while `{step.verb}` was in flight")
-        if earlier and progress.stage in ("to judge", "delivered"):
-            return await self._judged_again(progress, earlier)
-        performed = await self._retried(step, progress)
-        # A host that recovers will connect again anyway, so it may as well see what happened.
-        unseen = performed.code is Code.OUTCOME_UNKNOWN and progress.action.expect
-        judged = unseen and progress.stage in ("to judge", "delivered")
-        if judged and progress.sent and self._plan.playbook.recover and not self._run.stopped:
-            again = await self._judged_again(progress, progress.sent)
-            return performed if again.code is Code.OUTCOME_UNKNOWN else again
-        return performed
-
-    async def _judged_again(self, progress: StepProgress, earlier: Performed) -> Performed:
-        """The result of input that was sent earlier. Only its `expect` is left to be judged."""
-        done = earlier.result.model_copy(update={"status": Status.OK, "error": None})
-        if not progress.action.expect:
-            return replace(earlier, result=done)
-        confirmed = progress.stage == "delivered"
-        sent = SentEarlier(progress.before)
-        context = replace(self._step_context(progress.key, self._watcher()), sent_earlier=sent)
-        judged = await self._tried(progress, context)
-        result = judged.result
-        result.data = cast(StepData, {**done.data, **result.data})
-        judged = replace(judged, sent=True, data={**(earlier.data or {}), **(judged.data or {})})
-        if judged.code in (*STOP_AT_ONCE, Code.STOPPED):
-            return judged
-        if result.error is None and (confirmed or result.verified):
-            return judged
-        # Its effect may have come and gone while nobody was looking.
-        why = result.error.message if result.error else "the screen does not show what became of it"
-        return _unknown(judged, f"`{result.action}` was sent before an interruption, and {why}")
-
-    async def _retried(self, step: Step, progress: StepProgress) -> Performed:
-        action, watcher = progress.action, self._watcher()
-        context = self._step_context(progress.key, watcher)
-        if step.controls.measure:
-            context = replace(context, measured=True)
-        if progress.sent and progress.stage == "partly typed":
-            context = replace(context, keys_sent=progress.sent.result.data["keys_sent"])
-        retries, most = 0, self.scope.retries(step)
-        while True:
-            if action.is_input and self.half_entered and self.frame is None:
-                raise lost_link()
-            # Check for popups first: a target beside one is found with no wait and no refusal.
-            while action.is_input and context.on_waiting and await self._dismissed_popup(watcher):
-                pass
-            performed = await self._tried(progress, context)
-            if (
-                performed.code in FENCE_CODES
-                and not performed.sent
-                and await self._dismissed_popup(watcher)
-            ):
-                continue
-            if retries == most or self._run.stopped or not _may_repeat(action, performed):
-                if retries:
-                    performed.result.data["attempts"] = retries + 1
-                return performed
-            if performed.sent:
-                # A resume must not take the try that failed for the step's outcome.
-                progress.write("to repeat", performed)
-            retries += 1
-            await anyio.sleep(_RETRY_PAUSE)
-
-    async def _tried(self, progress: StepProgress, context: StepContext) -> Performed:
-        observer = TryObserver(progress)
-
-        def on_cancelled(performed: Performed) -> None:
-            observer.finish(performed)
-            self._ended(progress, performed, cancelled=True)
-
-        async with observer.watching():
-            observed = replace(context, observer=observer)
-            performed = await perform(progress.action, self._handle, observed, on_cancelled)
-        observer.finish(performed)
-        return performed
 
     def _ended(
         self, progress: StepProgress, performed: Performed, *, cancelled: bool = False
@@ -318,21 +232,6 @@ class StepRunner:
     def _watcher(self) -> Interruptions:
         interrupts = self._plan.playbook.interrupts
         return Interruptions(interrupts, lambda: self.frame, self._handle_interrupt)
-
-    def _step_context(self, key: str, watcher: Interruptions) -> StepContext:
-        on_waiting = watcher.handle if watcher.interrupts else None
-        return replace(self.step_context, key=key, on_waiting=on_waiting)
-
-    async def _dismissed_popup(self, watcher: Interruptions) -> bool:
-        """Deal with a popup, and say if there was one. Other changes still count as unseen."""
-        seen, desktop = self._handle.seen_frame, self._handle.limb.desktop
-        stale = seen and desktop and has_moved_on(desktop.screen, seen)
-        with_popup = desktop.screen.frame if desktop and stale else None
-        if not await watcher.handle():
-            return False
-        if seen and desktop and with_popup:
-            self._handle.saw(after_popup(desktop.screen, seen, with_popup))
-        return True
 
     async def _handle_interrupt(self) -> bool:
         """Run the steps of the first interrupt that is on the screen, if one is."""
@@ -348,7 +247,7 @@ class StepRunner:
             self._interrupted, sent = True, self.sent
             try:
                 await self.run(interrupt.steps, (INTERRUPTS, self._interrupts))
-                if not _checks_its_effect(interrupt.steps):
+                if not [*flattened(interrupt.steps)][-1].has_expect:
                     await wait_until_gone(context, seen)
             except HostFailed as failure:
                 error = failure.error
@@ -384,24 +283,3 @@ class StepRunner:
         self._handle.events.emit(StepStarted(self._run.id, self._host, label, step.verb))
         self._handle.events.emit(StepEnded(self._run.id, self._host, result))
         return Performed(result)
-
-
-def _unknown(performed: Performed, message: str) -> Performed:
-    error = Problem.of(FleetError(Code.OUTCOME_UNKNOWN, message))
-    update = {"status": Status.UNKNOWN, "error": error, "verified": False}
-    return replace(performed, result=performed.result.model_copy(update=update))
-
-
-def _checks_its_effect(steps: Sequence[Step]) -> bool:
-    last = [*flattened(steps)][-1]
-    body = last.fields[last.verb]
-    return "expect" in last.fields or (isinstance(body, dict) and "expect" in body)
-
-
-def _may_repeat(action: Action, performed: Performed) -> bool:
-    result = performed.result
-    if result.error is None or HostFailed(result.status, result.error).is_final:
-        return False
-    if result.error.code in (*FINAL_CODES, Code.POLICY_DENIED):
-        return False
-    return not performed.sent or action.may_repeat_after(dict(result.data))

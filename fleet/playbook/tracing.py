@@ -81,7 +81,7 @@ class Tracer:
 
 
 def expected_as_json(host: Host, screen: LiveScreen) -> str:
-    """What may differ on this screen without being news, for `report.traces.expected_from`."""
+    """What is expected to differ on this screen, for `report.traces.expected_from`."""
     ignored = ignored_areas(host.ignore, screen.frame)
     known = [host.endpoint.address, screen.causes.ambient_areas(), ignored, host.languages]
     return json.dumps(known, separators=(",", ":"))

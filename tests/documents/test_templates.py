@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from fleet.documents.template_values import Withheld
 from fleet.documents.templates import (
     Raw,
     check_expression,
@@ -13,7 +14,6 @@ from fleet.documents.templates import (
     evaluate,
     render,
     render_text,
-    withheld,
 )
 from fleet.documents.values import Flag
 from fleet.errors import FleetError
@@ -23,8 +23,8 @@ CONTEXT = {
     "enabled": Flag("no"),
     "nothing": None,
     "row": {"items": [1, 2], "keys": "k", "note": "{{ n }}"},
-    "gone": withheld("it was scrubbed"),
-    "partly": {"out": withheld("it was scrubbed"), "code": 0},
+    "gone": Withheld("it was scrubbed"),
+    "partly": {"out": Withheld("it was scrubbed"), "code": 0},
 }
 
 
