@@ -150,11 +150,7 @@ class Fleet:
 
     async def open(self, pattern: str, *, concurrency: int = DEFAULT_CONCURRENCY) -> Group:
         """Connect to the hosts and keep them open. `Group.opened` says how that went for each."""
-        return await self.open_hosts(self.hosts(pattern), pattern, concurrency=concurrency)
-
-    async def open_hosts(
-        self, hosts: Sequence[Host], pattern: str, *, concurrency: int = DEFAULT_CONCURRENCY
-    ) -> Group:
+        hosts = self.hosts(pattern)
         group = Group(self, hosts, pattern)
         try:
             await self._mask_secrets()

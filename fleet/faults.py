@@ -15,3 +15,7 @@ def internal_error(error: BaseException) -> FleetError:
     if os.environ.get("FLEET_DEBUG"):
         logging.getLogger(__name__).error("%s", scrub("".join(traceback.format_exception(error))))
     return FleetError(Code.INTERNAL, f"{type(error).__name__}: {error}")
+
+
+def as_fleet_error(error: BaseException) -> FleetError:
+    return error if isinstance(error, FleetError) else internal_error(error)

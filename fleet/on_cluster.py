@@ -4,12 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from functools import partial
-from importlib.util import find_spec
 from typing import Any
 
 from fleet.api import Fleet, PathLike
-from fleet.cluster.settings import ClusterSettings
-from fleet.errors import bad_request
+from fleet.cluster.settings import ClusterSettings, require_temporal
 from fleet.playbook.request import PlayRequest
 from fleet.results import RunResult
 from fleet.scheduler.fanout import DEFAULT_CONCURRENCY
@@ -30,11 +28,7 @@ async def play_on_cluster(
     failed: str | None = None,
 ) -> RunResult:
     """Like `Fleet.play`, but a cluster's workers do the steps."""
-    if find_spec("temporalio") is None:
-        raise bad_request(
-            "play_on_cluster needs the extra `cluster`, which is not installed.",
-            "Install it: pip install 'fleet-orchestrator[cluster]'",
-        )
+    require_temporal("play_on_cluster")
     from fleet.cluster.submit import cluster_executor  # It loads Temporal.
 
     request = PlayRequest(

@@ -108,6 +108,11 @@ def printable(text: str) -> str:
     )
 
 
+def safe_text(text: str) -> str:
+    """Text that may be shown anywhere: secrets are masked, and control characters spelt out."""
+    return printable(scrub(text))
+
+
 def _remember(value: str) -> None:
     global _pattern
     if not value.strip() or value in _spellings:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from enum import StrEnum
 from typing import TYPE_CHECKING, Any, Literal, Self
 
@@ -28,6 +29,11 @@ def furthest(answers: Iterable[Entered]) -> Entered:
     """What several steps say together of one row."""
     given = set(answers)
     return "yes" if "yes" in given else "maybe" if "maybe" in given else "no"
+
+
+def percentile_95(values: Collection[float]) -> float:
+    """By the nearest rank, so it is one of the values."""
+    return sorted(values)[math.ceil(0.95 * len(values)) - 1]
 
 
 class Status(StrEnum):
@@ -159,8 +165,7 @@ class RunResult(_Result):
     @property
     def ok(self) -> bool:
         """Whether every host and every item is ok."""
-        parts: list[HostResult | ItemResult] = [*self.hosts.values(), *self.items.values()]
-        return all(part.status is Status.OK for part in parts)
+        return all(part.status is Status.OK for _, part in self._parts())
 
     def to_json(self) -> dict[str, Any]:
         """The document that `--json` prints."""

@@ -2,25 +2,22 @@
 
 from __future__ import annotations
 
-import importlib.util
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 
 from fleet.cli import options
-from fleet.cluster.settings import ClusterSettings
+from fleet.cluster.settings import ClusterSettings, require_temporal
 from fleet.documents.text import read_text
 from fleet.errors import bad_request
 from fleet.redact import Secret
 
-_Command = TypeVar("_Command", bound=Callable[..., Any])
-
 API_KEY_VARIABLE = "FLEET_CLUSTER_API_KEY"
 
-_CONNECTION = (
+connection_options = options.together(
     click.option("--cluster", metavar="ADDRESS", help="The Temporal server, as HOST:PORT."),
     click.option("--namespace", metavar="NAME", help="Its namespace. Default: default."),
     click.option("--tls", is_flag=True, help="Reach it over TLS, trusting the system's CAs."),
@@ -30,7 +27,9 @@ _CONNECTION = (
     click.option("--tls-server-name", metavar="NAME", help="The name in the server's certificate."),
     click.option("--api-key-file", metavar="FILE", help=f"An API key. Or set {API_KEY_VARIABLE}."),
 )
-_WAITS = (
+# A command takes these as `**given`, and hands that to `cluster_settings`.
+cluster_options = options.together(
+    connection_options,
     click.option(
         "--site-wait", metavar="DURATION", help="How long a site may have no worker. Default: 60s."
     ),
@@ -42,30 +41,13 @@ _WAITS = (
 )
 
 
-def connection_options(command: _Command) -> _Command:
-    for option in reversed(_CONNECTION):
-        command = option(command)
-    return command
-
-
-def cluster_options(command: _Command) -> _Command:
-    """The command takes these as `**given`, and hands that to `cluster_settings`."""
-    for option in reversed(_WAITS):
-        command = option(command)
-    return connection_options(command)
-
-
 def cluster_settings(given: Mapping[str, Any]) -> ClusterSettings | None:
     """Return None without `--cluster`. `given` must hold only the values of `cluster_options`."""
     if given.get("cluster") is None:
         if stray := [name.replace("_", "-") for name, value in given.items() if value]:
             raise bad_request(f"--{stray[0]} needs --cluster.", "Add --cluster HOST:PORT.")
         return None
-    if importlib.util.find_spec("temporalio") is None:
-        raise bad_request(
-            "--cluster needs the extra `cluster`, which is not installed.",
-            "Install it: pip install 'fleet-orchestrator[cluster]'",
-        )
+    require_temporal("--cluster")
     key = os.environ.get(API_KEY_VARIABLE, "").strip()
     if (file := given.get("api_key_file")) and not (key := read_text(file).strip()):
         raise bad_request(f"{file}: it is empty.", "Put the API key there.")

@@ -4,28 +4,36 @@ from __future__ import annotations
 
 import json
 import shlex
-from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import click
 
+from fleet.cli.options import together
+
 _MANY_REAL = click.IntRange(0, 200)
 _MOST_SIMULATED = 25_000  # About as many ports as a system hands out.
-_HOUR_MS = 3_600_000
+_UP_TO_AN_HOUR = click.IntRange(0, 3_600_000)
 
 
-def _link_options(command: Callable[..., None]) -> Callable[..., None]:
-    milliseconds = click.IntRange(0, _HOUR_MS)
-    options: list[tuple[str, Any, str, str]] = [
-        ("--rate", float, "MBIT", "Limit each connection to so many Mbit/s; 0 for no limit."),
-        ("--jitter", milliseconds, "MS", "Add up to so much to each round trip, at random."),
-        ("--delay", milliseconds, "MS", "Make a round trip take so long."),
-    ]
-    for name, kind, metavar, text in options:
-        command = click.option(name, type=kind, metavar=metavar, help=text)(command)
-    return command
+_link_options = together(
+    click.option(
+        "--delay", type=_UP_TO_AN_HOUR, metavar="MS", help="Make a round trip take so long."
+    ),
+    click.option(
+        "--jitter",
+        type=_UP_TO_AN_HOUR,
+        metavar="MS",
+        help="Add up to so much to each round trip, at random.",
+    ),
+    click.option(
+        "--rate",
+        type=float,
+        metavar="MBIT",
+        help="Limit each connection to so many Mbit/s; 0 for no limit.",
+    ),
+)
 
 
 def _quality(delay: int | None, jitter: int | None, rate: float | None) -> dict[str, float]:
@@ -98,10 +106,8 @@ def down(as_json: bool) -> None:
     from fleet.lab import lifecycle
 
     stopped = lifecycle.down()
-    if as_json:
-        click.echo(json.dumps({"stopped": stopped}))
-    else:
-        click.echo("The lab is down." if stopped else "No lab was up.")
+    said = "The lab is down." if stopped else "No lab was up."
+    click.echo(json.dumps({"stopped": stopped}) if as_json else said)
 
 
 @click.command()

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import reduce
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -42,6 +43,11 @@ extra_vars_option = click.option(
     metavar="NAME=VALUE",
     help="A value for templates, which overrides all others.",
 )
+
+
+def together(*options: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    """One decorator for several options. `--help` lists them in this order."""
+    return lambda command: reduce(lambda inner, option: option(inner), reversed(options), command)
 
 
 def load(sources: Sequence[str]) -> Inventory:

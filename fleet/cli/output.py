@@ -12,11 +12,11 @@ import click
 
 from fleet.cli.flags import with_flags
 from fleet.errors import FleetError
-from fleet.redact import printable, scrub
+from fleet.redact import printable, safe_text
 
 
 def say(text: str, *, err: bool = False) -> None:
-    click.echo(printable(scrub(text)), err=err)
+    click.echo(safe_text(text), err=err)
 
 
 def warn(text: str) -> None:
@@ -26,6 +26,14 @@ def warn(text: str) -> None:
 def print_json(document: Any) -> None:
     """Indented for a person. For a program it is not, as indenting is slow."""
     click.echo(json.dumps(document, indent=2 if sys.stdout.isatty() else None, default=str))
+
+
+def show(document: Any, text: str, *, as_json: bool) -> None:
+    """Print a command's result: the document for `--json`, and otherwise the text."""
+    if as_json:
+        print_json(document)
+    else:
+        say(text)
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

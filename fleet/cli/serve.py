@@ -6,7 +6,7 @@ import json
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -16,88 +16,79 @@ from fleet.store.home import state_folder
 # `fleet --help` loads this module, so each command imports what is slow to load.
 if TYPE_CHECKING:
     from fleet.api import Fleet
-    from fleet.serve.mcp.policy import Replies
     from fleet.serve.web.site import Recording, Role, Site
 
-_Command = TypeVar("_Command", bound=Callable[..., Any])
 
 _IDLE_SECONDS = 10.0
 _HTTP_ONLY = ("host", "names", "token_files", "metrics_token_files", "as_json")
 _POLICY = ("allow", "allow_actions", "limit", "workdir", "replies", "confirm_above")
 
 
-def _token_option(flag: str, name: str, text: str) -> Callable[[_Command], _Command]:
+def _token_option(flag: str, name: str, text: str) -> Callable[[Any], Any]:
     return click.option(flag, name, multiple=True, metavar="[NAME=]FILE", help=text)
 
 
-def policy_options(command: _Command) -> _Command:
-    """The options that say what agents may reach and do."""
-    shared = (
-        options.inventory_option,
-        click.option("-l", "--limit", metavar="PATTERN", help="Offer only the hosts that match."),
-        click.option(
-            "--allow",
-            multiple=True,
-            metavar="CAPS",
-            help="What agents may do. Default: look,logon,input,ui,clipboard.write.",
-        ),
-        click.option(
-            "--allow-action",
-            "allow_actions",
-            multiple=True,
-            metavar="VERBS",
-            help="The plugins' actions that agents may use in a plan. Default: none.",
-        ),
-        click.option(
-            "--workdir",
-            type=click.Path(path_type=Path),
-            metavar="DIR",
-            help="The only folder whose files agents may use. Default: this one.",
-        ),
-        click.option(
-            "--replies",
-            type=click.Choice(["text", "structured"]),
-            help="Whether results carry structuredContent. Default: not for Codex or Claude Code.",
-        ),
-        click.option(
-            "--confirm-above",
-            type=click.IntRange(0),
-            metavar="N",
-            help="Ask the person before an agent's call changes more than N machines.",
-        ),
-    )
-    for option in reversed(shared):
-        command = option(command)
-    return command
+# What agents may reach and do.
+policy_options = options.together(
+    options.inventory_option,
+    click.option("-l", "--limit", metavar="PATTERN", help="Offer only the hosts that match."),
+    click.option(
+        "--allow",
+        multiple=True,
+        metavar="CAPS",
+        help="What agents may do. Default: look,logon,input,ui,clipboard.write.",
+    ),
+    click.option(
+        "--allow-action",
+        "allow_actions",
+        multiple=True,
+        metavar="VERBS",
+        help="The plugins' actions that agents may use in a plan. Default: none.",
+    ),
+    click.option(
+        "--workdir",
+        type=click.Path(path_type=Path),
+        metavar="DIR",
+        help="The only folder whose files agents may use. Default: this one.",
+    ),
+    click.option(
+        "--replies",
+        type=click.Choice(["text", "structured"]),
+        help="Whether results carry structuredContent. Default: not for Codex or Claude Code.",
+    ),
+    click.option(
+        "--confirm-above",
+        type=click.IntRange(0),
+        metavar="N",
+        help="Ask the person before an agent's call changes more than N machines.",
+    ),
+)
 
 
-def _serving_options(command: _Command) -> _Command:
-    shared = (
-        click.option(
-            "--port",
-            type=click.IntRange(0, 65535),
-            metavar="N",
-            help="0 is any free port. Default: 8765 if that is free.",
-        ),
-        click.option("--host", metavar="ADDRESS", help="Where to listen. Default: 127.0.0.1."),
-        click.option(
-            "--allow-host",
-            "names",
-            multiple=True,
-            metavar="NAME",
-            help="A name by which clients know this machine.",
-        ),
-        _token_option(
-            "--token-file",
-            "token_files",
-            "An agent's token; one for each agent. Default: FLEET_TOKEN, or a generated one.",
-        ),
-        _token_option("--metrics-token-file", "metrics_token_files", "A token for /metrics alone."),
-        click.option("--json", "as_json", is_flag=True, help="Print the URLs as one JSON line."),
-    )
-    for option in reversed(shared):
-        command = option(command)
-    return policy_options(command)
+_serving_options = options.together(
+    policy_options,
+    click.option(
+        "--port",
+        type=click.IntRange(0, 65535),
+        metavar="N",
+        help="0 is any free port. Default: 8765 if that is free.",
+    ),
+    click.option("--host", metavar="ADDRESS", help="Where to listen. Default: 127.0.0.1."),
+    click.option(
+        "--allow-host",
+        "names",
+        multiple=True,
+        metavar="NAME",
+        help="A name by which clients know this machine.",
+    ),
+    _token_option(
+        "--token-file",
+        "token_files",
+        "An agent's token; one for each agent. Default: FLEET_TOKEN, or a generated one.",
+    ),
+    _token_option("--metrics-token-file", "metrics_token_files", "A token for /metrics alone."),
+    click.option("--json", "as_json", is_flag=True, help="Print the URLs as one JSON line."),
+)
 
 
 @click.command()
@@ -221,12 +212,6 @@ def limbs(as_json: bool) -> None:
 def serve_http(
     inventories: Sequence[str],
     *,
-    limit: str | None = None,
-    allow: Sequence[str] = (),
-    allow_actions: Sequence[str] = (),
-    workdir: Path | None = None,
-    replies: Replies | None = None,
-    confirm_above: int | None = None,
     port: int | None = None,
     host: str | None = None,
     names: Sequence[str] = (),
@@ -236,8 +221,12 @@ def serve_http(
     as_json: bool = False,
     recording: Recording | None = None,
     on_ready: Callable[[Site, int], None] = lambda site, port: None,
+    **policy_given: Any,
 ) -> None:
-    """Serve until Ctrl-C. If `wall_token_files` is None, there is no wall."""
+    """Serve until Ctrl-C. If `wall_token_files` is None, there is no wall.
+
+    `policy_given` has the values of `policy_options`.
+    """
     from fleet.cli.session import run_until_signal
     from fleet.serve.daemon.foreground import serve_site
     from fleet.serve.daemon.tokens import load_tokens
@@ -251,17 +240,7 @@ def serve_http(
         files["person"] = wall_token_files
     tokens = load_tokens(state_folder(), files)
     kept_in = [token.source for token in tokens]
-    policy = policy_from_options(
-        inventory,
-        inventories,
-        allow,
-        limit,
-        workdir,
-        kept_in,
-        allow_actions,
-        replies,
-        confirm_above,
-    )
+    policy = policy_from_options(inventory, inventories, token_files=kept_in, **policy_given)
     site = Site((host or "127.0.0.1").strip("[]"), port, tuple(names), tokens, policy, recording)
 
     def ready(at: int) -> None:
@@ -313,7 +292,5 @@ def _stop(*, as_json: bool) -> None:
     from fleet.serve.daemon.background import end_server
 
     stopped = asyncio.run(end_server(state_folder()))
-    if as_json:
-        output.print_json({"stopped": stopped})
-    else:
-        output.say("The server has ended." if stopped else "No server was running.")
+    said = "The server has ended." if stopped else "No server was running."
+    output.show({"stopped": stopped}, said, as_json=as_json)

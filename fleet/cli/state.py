@@ -26,10 +26,8 @@ def runs(last: int, prune: str | None, as_json: bool) -> None:
     history = History(state_folder())
     if prune is not None:
         pruned = history.prune(time.time() - options.age_in_seconds(prune))
-        if as_json:
-            output.print_json({"pruned": pruned})
-        else:
-            output.say(f"Runs pruned: {len(pruned)}. The audit trail is kept.")
+        said = f"Runs pruned: {len(pruned)}. The audit trail is kept."
+        output.show({"pruned": pruned}, said, as_json=as_json)
     elif as_json:
         output.print_json({"runs": history.runs(last)})
     else:
@@ -92,11 +90,9 @@ def forget(pattern: str, inventories: tuple[str, ...], as_json: bool) -> None:
     pins = _pins(pattern, inventories)
     for pin in pins:
         Pins(state_folder()).forget(pin.place)
-    if as_json:
-        output.print_json({"forgotten": [asdict(pin) for pin in pins]})
-    else:
-        lines = [f"Forgot the {pin.kind} of {pin.host} ({pin.place})." for pin in pins]
-        output.say("\n".join(lines) or "Nothing was pinned for those hosts.")
+    lines = [f"Forgot the {pin.kind} of {pin.host} ({pin.place})." for pin in pins]
+    said = "\n".join(lines) or "Nothing was pinned for those hosts."
+    output.show({"forgotten": [asdict(pin) for pin in pins]}, said, as_json=as_json)
 
 
 @click.group()
@@ -123,7 +119,5 @@ def reset(pattern: str, inventories: tuple[str, ...], as_json: bool, **cluster: 
         cleared = asyncio.run(reset_gate(settings, accounts_of(hosts)))
     else:
         cleared = reset_refusals(state_folder(), hosts)
-    if as_json:
-        output.print_json({"reset": cleared})
-    else:
-        output.say(f"Reset: {', '.join(cleared)}" if cleared else "No refusals were recorded.")
+    said = f"Reset: {', '.join(cleared)}" if cleared else "No refusals were recorded."
+    output.show({"reset": cleared}, said, as_json=as_json)

@@ -15,7 +15,7 @@ from fleet.actions import ACTIONS, Action
 from fleet.cli.output import one_line
 from fleet.redact import printable
 from fleet.report.folding import fold_names, gist
-from fleet.results import HostResult, Problem, RunResult, Status, StepResult
+from fleet.results import HostResult, RunResult, Status, StepResult
 
 COLOURS = {
     Status.OK: "green",
@@ -32,7 +32,7 @@ def show(result: RunResult, *, playbook: bool) -> None:
     for name, host in result.hosts.items():
         cause = gist(name, host.error) if host.error else None
         folded[host.status, cause, _failed_step(host), _told(host, playbook)].append(name)
-    # What needs attention comes last, where the eye is.
+    # Failures come last, so that they are still on the screen when the output ends.
     for key, names in sorted(folded.items(), key=lambda each: list(Status).index(each[0][0])):
         _show_fold(
             names, [result.hosts[name] for name in names], key[2] if playbook else "", key[3]
@@ -63,11 +63,12 @@ def _show_fold(names: Sequence[str], hosts: Sequence[HostResult], step: str, tol
     note = click.style("  verified", dim=True) if verified and len(first.steps) == 1 else ""
     status = click.style(first.status, COLOURS[first.status], bold=True)
     click.echo(f"{status}  {fold_names(names)}{count}{note}")
-    lines = _problem(first.error, step) if first.error else []
-    if len({host.error.message for host in hosts if host.error}) > 1:
-        lines[0] += f" (on {names[0]}; the others alike)"
-    if first.error:
-        lines += _screenshots(hosts)
+    lines = []
+    if error := first.error:
+        where = f"at {step!r}: " if step else ""
+        varies = any(host.error and host.error.message != error.message for host in hosts)
+        whose = f" (on {names[0]}; the others alike)" if varies else ""
+        lines = [f"{error.code}  {where}{error.message}{whose}", error.hint, *_screenshots(hosts)]
     for line in printable("\n".join([*lines, told]).strip("\n")).splitlines():
         click.echo(f"    {line}")
 
@@ -93,16 +94,12 @@ def _steps_to_blame(host: HostResult) -> list[StepResult]:
     return [step for step in host.steps if step.error and step.error.code == code]
 
 
-def _problem(error: Problem, step: str) -> list[str]:
-    return [f"{error.code}  {step and f'at {step!r}: '}{error.message}", error.hint]
-
-
 def _failed_step(host: HostResult) -> str:
     return next((step.name for step in host.steps if step.error and step.error == host.error), "")
 
 
 def _told(host: HostResult, playbook: bool) -> str:
-    """What the host had to say: a single action's data, and any step's warnings."""
+    """The lines under a host's name: a single action's data, and any step's warnings."""
     warnings = [f"warning: {each}" for step in host.steps for each in step.data.get("warnings", ())]
     data = [] if playbook else [_data(step) for step in host.steps]
     return "\n".join(filter(None, [*data, *dict.fromkeys(warnings)]))

@@ -13,10 +13,7 @@ from fleet.actions.model import Point, field_docs
 from fleet.cli import options
 from fleet.errors import bad_request
 
-_NOT_OPTIONS = (
-    "has_quoted_values",
-    "folder",
-)
+_NOT_OPTIONS = ("has_quoted_values", "folder")
 _STRUCTURED = ("expect", "any", "secret", "become_password", "window", "element")
 # JSON, whose keys have quotes, stays text.
 _REFERENCE = re.compile(r"\{\s*(env|file|keyring|command):\s")

@@ -43,7 +43,7 @@ def gate_key(home: Path, given: Secret | None) -> Secret:
 class Labels:
     def __init__(self, key: Secret, site: str, hosts: Iterable[Host]) -> None:
         self._key = key
-        self._worker = site
+        self._site = site
         self._sources: defaultdict[str, set[SecretRef]] = defaultdict(set)
         for endpoint in (each for host in hosts for each in host.endpoints()):
             if endpoint.password:
@@ -54,7 +54,7 @@ class Labels:
         label = _label(self._key, account, password)
         sole = len(self._sources.get(account, ())) == 1
         key, across = _label(self._key, "", None), _label(self._key, "\0", password)
-        return Credential(account, key, label, self._worker, sole, across)
+        return Credential(account, key, label, self._site, sole, across)
 
 
 @lru_cache(maxsize=4096)

@@ -52,7 +52,7 @@ class Progress:
     item: str | None
     unfenced: Problem | None
     basis: str | None
-    """See `HostRow.basis`. Only a worker can check it, because only the worker has the vars."""
+    """A `HostRow.vars_digest`. Only a worker has the vars, so only a worker can check it."""
     unfinished: dict[str, Stage] = field(default_factory=dict)
     attempt: str = ""
     entered: Entered = "no"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib.util
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -40,3 +41,11 @@ class ClusterSettings:
         for wait, shortest in (("site_wait", 1), ("worker_timeout", 3)):
             if not shortest <= getattr(self, wait) <= _LONGEST_WAIT:
                 raise bad_request(f"`{wait}=` must be from {shortest} s to a day.")
+
+
+def require_temporal(what: str) -> None:
+    if importlib.util.find_spec("temporalio") is None:
+        raise bad_request(
+            f"{what} needs the extra `cluster`, which is not installed.",
+            "Install it: pip install 'fleet-orchestrator[cluster]'",
+        )

@@ -121,10 +121,8 @@ class ShardRunner:
             plan.refuse_unreadable(self.run.hosts)
             self.run.row = self.run.row._replace(recovers=bool(plan.playbook.recover))
             await self._secrets.prepare(plan.playbook)
-            self._plan, self.run.vars_digests = (
-                plan,
-                plan.vars_digests(self.run.hosts, self._assignment.run),
-            )
+            self.run.vars_digests = plan.vars_digests(self.run.hosts, self._assignment.run)
+            self._plan = plan
         except FleetError as error:
             self._plan = error
 

@@ -137,10 +137,8 @@ async def _start_shards(shards: list[Assignment]) -> None:
 
 def _start_children(shards: list[Assignment]) -> Awaitable[object]:
     """Only a history that an earlier release began still starts its shards in this way."""
-    end_as_unknown = workflow.ParentClosePolicy.ABANDON
-    start = partial(
-        workflow.start_child_workflow, ShardWorkflow.run, parent_close_policy=end_as_unknown
-    )
+    abandon = workflow.ParentClosePolicy.ABANDON
+    start = partial(workflow.start_child_workflow, ShardWorkflow.run, parent_close_policy=abandon)
     return asyncio.gather(*(start(each, **shard_options(each)) for each in shards))
 
 

@@ -100,6 +100,10 @@ class Endpoint:
     ssh_options: tuple[str, ...] = field(default=(), repr=False)
     """Lines of ssh_config that win over the user's file."""
 
+    def with_hops(self) -> list[Endpoint]:
+        """This server, and then each server on the way to it, going back to the controller."""
+        return [self, *self.via.with_hops()] if self.via else [self]
+
     @property
     def transport(self) -> TransportSpec:
         return TRANSPORTS[self.protocol]
@@ -156,10 +160,8 @@ class Host:
 
     def endpoints(self) -> Iterator[Endpoint]:
         """Every server that fleet signs in to for this host, including its tunnels."""
-        for endpoint in (self.endpoint, self.ssh):
-            while endpoint:
-                yield endpoint
-                endpoint = endpoint.via
+        yield from self.endpoint.with_hops()
+        yield from self.ssh.with_hops() if self.ssh else ()
 
     def template_values(self) -> dict[str, Any]:
         """What a template sees as `host`. Never a secret."""

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Annotated, Any
 
-from fleet.documents.values import Flag
+from fleet.documents.values import Flag, plain
 from fleet.errors import FleetError, bad_request, did_you_mean
 from fleet.inventory.host import Host
 from fleet.inventory.ranges import expand, has_range
@@ -19,11 +19,7 @@ _FLAG = "$flag"
 
 
 def pack_flags(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: pack_flags(each) for key, each in value.items()}
-    if isinstance(value, list):
-        return [pack_flags(each) for each in value]
-    return {_FLAG: str(value)} if isinstance(value, Flag) else value
+    return plain(value, lambda each: {_FLAG: str(each)} if isinstance(each, Flag) else each)
 
 
 def unpack_flags(value: Any) -> Any:

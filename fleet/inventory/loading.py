@@ -18,6 +18,7 @@ from fleet.inventory.formats.entries import add_layer, label, named_hosts
 from fleet.inventory.inventory import Inventory
 from fleet.inventory.layers import Layer
 from fleet.inventory.locations import SCHEME, is_url
+from fleet.inventory.references import path_from
 from fleet.inventory.resolving import resolve
 from fleet.inventory.sources import source_by_content, source_claiming
 
@@ -35,7 +36,7 @@ def load_inventory(sources: Sequence[str | Path] = (), workdir: Path | None = No
     """
     loader = _Loader((workdir or Path.cwd()).absolute())
     sources = [sources] if isinstance(sources, str) else sources
-    # Nearly all that is made here is kept, so collections would only make loading superlinear.
+    # Loading makes little garbage, and collecting it would slow down a large inventory.
     collecting = gc.isenabled()
     gc.disable()
     try:
@@ -72,7 +73,7 @@ class _Loader:
         if isinstance(source, str) and "://" in source:
             self._add_urls(source)
             return
-        path = self._workdir / os.path.expanduser(name)  # noqa: PTH111 (Path's may raise.)
+        path = path_from(self._workdir, name)
         if not name.strip() or "\0" in name or not os.path.lexists(path):
             shown = name.rpartition("@")[2] if is_url(name) else name
             raise bad_request(f"{shown}: no such file or folder.", _WHAT_IT_TAKES)

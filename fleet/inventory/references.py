@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from pathlib import Path
 from typing import Annotated, Any, cast
 
@@ -61,8 +62,5 @@ def to_ref(setting: SecretSetting, folder: Path) -> SecretRef:
 
 def path_from(folder: Path, written: str) -> Path:
     """The absolute path that a file in `folder` means."""
-    try:
-        path = Path(written).expanduser()
-    except RuntimeError:  # No such user: the shell also leaves ~name as it is.
-        path = Path(written)
-    return (folder / path).absolute()
+    # `Path.expanduser` raises for an unknown user. This leaves ~name as it is, like a shell.
+    return (folder / os.path.expanduser(written)).absolute()  # noqa: PTH111

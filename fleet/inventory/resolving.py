@@ -26,7 +26,8 @@ MAX_HOPS = 16
 # Settings that go to an Endpoint as they are.
 _COMMANDS = ("shell", "encoding", "become", "become_user", "become_password")
 _COMMON = ("user", "password", "key", "passphrase", "trust", "connect_timeout", "path", *_COMMANDS)
-_RDP = ("load_balance_info", "kerberos", "admin", "vm_id", "program", "remote_app")
+_OF_A_LOGON = ("admin", "vm_id", "program", "remote_app")
+_RDP = ("load_balance_info", "kerberos", *_OF_A_LOGON)
 _OWN = (*_COMMON, *_RDP, "domain", "size", "layout", "headers", "ticket")
 _SIDE_INHERITS = ("user", "key", "passphrase", "connect_timeout", *_COMMANDS)
 # Settings that go to a Host as they are.
@@ -116,7 +117,7 @@ class _Resolver:
             via = _gateway(gateway, via, given) if gateway else via
             number = port or (_HYPER_V_PORT if "vm_id" in given else number)
         else:
-            given = {name: value for name, value in given.items() if name not in _RDP[2:]}
+            given = {name: value for name, value in given.items() if name not in _OF_A_LOGON}
         return Endpoint(
             path[-1], transport.name, address, number, port is not None, via=via, **given
         )
@@ -168,7 +169,7 @@ class _Resolver:
             cycle = " > ".join((*path[path.index(target) :], target))
             raise error_at(place, f"'via' goes round in a cycle: {cycle}.")
         jump = self.host(target, path).ssh if len(path) <= MAX_HOPS else None
-        if len(path) > MAX_HOPS or _hops(jump) > MAX_HOPS:
+        if len(path) > MAX_HOPS or (jump and len(jump.with_hops()) > MAX_HOPS):
             raise error_at(place, f"{what} leads through more than {MAX_HOPS} hosts.")
         if jump is None or not jump.transport.can_tunnel:
             raise error_at(place, f"{what} names {target!r}, which has no SSH to tunnel through.")
@@ -235,10 +236,7 @@ def _with_proxy(
     via: Endpoint | None, proxy: Endpoint | None, values: HostValues
 ) -> Endpoint | None:
     """The proxy comes after the tunnel, unless the tunnel itself goes through that proxy."""
-    earlier = via
-    while proxy and earlier and earlier.name != proxy.name:
-        earlier = earlier.via
-    if proxy is None or earlier:
+    if proxy is None or (via and any(each.name == proxy.name for each in via.with_hops())):
         return via
     return replace(proxy, via=via, **_given(values, "", ("connect_timeout",)))
 
@@ -278,7 +276,3 @@ def _given(values: HostValues, prefix: str, names: tuple[str, ...]) -> dict[str,
             if name in ("connect_timeout", "shell"):
                 given[f"{name}_written"] = True
     return given
-
-
-def _hops(endpoint: Endpoint | None) -> int:
-    return 1 + _hops(endpoint.via) if endpoint else 0

@@ -36,15 +36,14 @@ def read_hop(value: Any, folder: Path, protocols: Mapping[str, str], readers: Re
     if protocol is None or "address" not in parts:
         forms = " or ".join(f"{scheme}://HOST:PORT" for scheme in protocols if scheme)
         raise ValueError(f"needs a URL such as {forms}")
-    settings = {"port": TRANSPORTS[protocol].port}
+    fields: dict[str, Any] = {"port": TRANSPORTS[protocol].port}
     for key, each in (*parts.items(), *given.items()):
         if key not in readers:
             raise ValueError(f"has no setting {key!r}.{did_you_mean(key, readers)}")
         try:
-            settings[key] = readers[key](str(each) if key == "port" else each, folder)
+            fields[key] = readers[key](str(each) if key == "port" else each, folder)
         except ValueError as error:
             raise ValueError(f"has a {key} that {error}") from None
-    fields: dict[str, Any] = settings
     kind = "gateway" if protocol == "rd-gateway" else "proxy"
     return Endpoint(f"the {kind} {fields['address']}:{fields['port']}", protocol, **fields)
 

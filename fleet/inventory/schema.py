@@ -44,11 +44,11 @@ def inventory_schema() -> dict[str, Any]:
         "defaults": _ref("settings"),
         "hosts": _ref("hosts"),
         "groups": _ref("groups"),
-    }
-    sections["sources"] = {
-        "description": "Files and plugins that give more hosts.",
-        "type": ["array", "null"],
-        "items": {"anyOf": [_source(each) for each in SOURCES.values()]},
+        "sources": {
+            "description": "Files and plugins that give more hosts.",
+            "type": ["array", "null"],
+            "items": {"anyOf": [_source(each) for each in SOURCES.values()]},
+        },
     }
     schema = {
         "$schema": "https://json-schema.org/draft/2020-12/schema",

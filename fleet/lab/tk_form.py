@@ -218,8 +218,7 @@ class Form:
     def set_caret(self, on: bool) -> None:
         for entry in (self.tag, self.owner):
             entry.configure(insertontime=BLINK_MS if on else 0)
-        # Tk can leave a caret that was lit; drawing it in the entry's colour hides it for sure.
-        for entry in (self.tag, self.owner):
+            # Tk can leave a caret that was lit, so it is also given the entry's colour.
             entry.configure(insertbackground=self.colours["ink" if on else "entry"])
 
     def reset(self) -> None:

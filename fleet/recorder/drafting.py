@@ -5,8 +5,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Sequence
 
-from fleet.errors import FleetError
-from fleet.faults import internal_error
+from fleet.faults import as_fleet_error
 from fleet.recorder import expects, typed
 from fleet.recorder.deeds import Chord, Deed, Given, Press, Scroll, Settings, Typing, is_tab
 from fleet.recorder.forms import NO_ECHO, form_step
@@ -28,8 +27,7 @@ async def draft(sight: Sight, deeds: Sequence[Deed], earlier: Sequence[Step]) ->
     try:
         steps, covered = await _Drafting(sight, deeds, earlier).steps()
     except Exception as error:  # The recording goes on, but the playbook must not pass this gap.
-        failure = error if isinstance(error, FleetError) else internal_error(error)
-        note = f"What was done here could not be recorded: {failure.message}"
+        note = f"What was done here could not be recorded: {as_fleet_error(error).message}"
         steps, covered = [Step("assert", {"that": False}, notes=[note])], 1
     for number, step in enumerate(steps):
         step.id, step.before = 1000 * deeds[0].id + number, deeds[0].before
@@ -102,7 +100,7 @@ class _Drafting:
         if press.to and COORDINATES not in step.notes:
             step.notes.append(_DRAG)
         await expects.propose(self.sight, step, press, self.wording, self.earlier)
-        # A click on nothing that did nothing was to take over, unless it gave keys their focus.
+        # A click that hit and changed nothing only took the machine over, unless typing follows.
         following = self.deeds[1:2]
         is_idle = "x" in step.settings and not changed_areas(press.before, press.after)
         return (

@@ -1,4 +1,4 @@
-"""Where a host that failed went its own way.
+"""The step at which a failed host's screen began to differ from those of the others.
 
 Its *peers* are the hosts, or the items, that got past the step at which it failed. After each
 earlier step, its screen is compared with a typical peer's. A difference does not count if it is
@@ -185,7 +185,7 @@ class _Crowd:
 
 
 def differing(own: Sight, usual: Sight) -> list[Rect]:
-    """A spinner that only `own` shows is a difference, so its ambient areas are no excuse."""
+    """A spinner that only `own` shows is a difference, so its ambient areas count too."""
     excused = [*own.expected.ignored, *(box.grown(2, 2) for box in usual.expected.areas)]
     rest = changes_by_area(usual.frame, own.frame, excused)[-1]
     return merge_near((each.box for each in rest if not each.is_caret), *_WORD_GAP)

@@ -13,6 +13,7 @@ from fleet.errors import Code
 from fleet.report.account import RUNNING, STOPPED, Account, Outcome
 from fleet.report.differences import few_names
 from fleet.report.folding import fold_names
+from fleet.results import percentile_95
 
 _TOO_SLOW = (Code.TIMEOUT, Code.NOT_VERIFIED)
 
@@ -44,8 +45,7 @@ class Measure:
     def figures(self) -> list[float | None]:
         """The fastest, the median, the 95th percentile and the slowest. None is a timeout."""
         every = sorted(seconds for seconds, _ in self.taken)
-        p95 = every[math.ceil(0.95 * len(every)) - 1]
-        figures = (every[0], statistics.median(every), p95, every[-1])
+        figures = (every[0], statistics.median(every), percentile_95(every), every[-1])
         return [each if each < math.inf else None for each in figures]
 
     @property

@@ -9,10 +9,10 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from fleet.report.account import BY_URGENCY, Account, Outcome, Step
+from fleet.store.schema import ALWAYS, INTERRUPTS, ON_FAILURE, RECOVER, SETUP
 
 _MOST_COLUMNS = 40
-_SECTIONS = {0: "setup", 2: "on failure", 3: "always", 4: "recover"}
-_INTERRUPTS = 9
+_SECTIONS = {SETUP: "setup", ON_FAILURE: "on failure", ALWAYS: "always", RECOVER: "recover"}
 _TIMELINE_UNITS = 2000
 
 _Position = tuple[int, ...]
@@ -62,7 +62,7 @@ def grid(hosts: Sequence[Outcome], *, playbook: bool) -> Grid:
     depth = 2 if len(positions) > _MOST_COLUMNS else None
 
     def column_of(step: Step) -> _Position:
-        popup = playbook and step.position[:1] == (_INTERRUPTS,)
+        popup = playbook and step.position[:1] == (INTERRUPTS,)
         return step.position[: 1 if popup else depth]
 
     names: defaultdict[_Position, Counter[str]] = defaultdict(Counter)
@@ -77,7 +77,7 @@ def grid(hosts: Sequence[Outcome], *, playbook: bool) -> Grid:
     def column(position: _Position) -> Column:
         done = [c.seconds for row in cells if (c := row.get(position)) and c.status == "ok"]
         median = statistics.median(done) if done else None
-        if playbook and position == (_INTERRUPTS,):
+        if playbook and position == (INTERRUPTS,):
             return Column("Interrupts", "", median)
         section = _SECTIONS.get(position[0], "") if playbook and position else ""
         return Column(names[position].most_common(1)[0][0], section, median)

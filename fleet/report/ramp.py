@@ -14,6 +14,8 @@ from markupsafe import Markup
 
 from fleet.redact import printable
 from fleet.report.account import Outcome
+from fleet.report.findings import counted
+from fleet.results import percentile_95
 
 _MOST_POINTS = 100
 _WIDTH, _HEIGHT = 720, 260
@@ -41,7 +43,7 @@ class Load:
 
     @property
     def verdict(self) -> str:
-        most = _hosts(self.points[-1].active)
+        most = counted(self.points[-1].active, "active host")
         if self.limit is None:
             return f"It has no limit. At {most} its median was {self.points[-1].median:.2f} s."
         limit = f"the limit of {self.limit:g} s"
@@ -49,9 +51,8 @@ class Load:
             return f"The 95th percentile stayed within {limit}, up to {most}."
         median = self.first_over(lambda point: point.median)
         also = f"at {median.active}" if median else "never does"
-        return (
-            f"The 95th percentile first passes {limit} at {_hosts(over.active)}; the median {also}."
-        )
+        at = counted(over.active, "active host")
+        return f"The 95th percentile first passes {limit} at {at}; the median {also}."
 
     @property
     def chart(self) -> Markup:
@@ -84,13 +85,10 @@ def loads(hosts: Sequence[Outcome]) -> list[Load]:
 
 def _point(samples: list[tuple[int, float, bool]]) -> Point:
     values = sorted(seconds for _, seconds, _ in samples)
-    p95 = values[math.ceil(0.95 * len(values)) - 1]
     gave_up = sum(failed for _, _, failed in samples)
-    return Point(max(samples)[0], len(values), statistics.median(values), p95, gave_up)
-
-
-def _hosts(count: int) -> str:
-    return f"{count:,} active host{'' if count == 1 else 's'}"
+    return Point(
+        max(samples)[0], len(values), statistics.median(values), percentile_95(values), gave_up
+    )
 
 
 def _round_step(span: float, most: int) -> float:

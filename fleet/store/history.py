@@ -8,12 +8,13 @@ import sqlite3
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
+from functools import cache, partial
 from itertools import starmap
 from pathlib import Path
 from typing import Any
 
 from fleet.errors import Code, FleetError, bad_request
-from fleet.screen import Frame, Tile
+from fleet.screen import Frame
 from fleet.store.job import Job
 from fleet.store.outcomes import LastOutcome, last_outcomes
 from fleet.store.presence import Presence
@@ -122,13 +123,12 @@ class History:
         return RecordedRun(row, self._state(row) == "running", hosts, items, retried, cells)
 
     def screens(self, run: str, kind: str, host: str | None = None) -> KeptFrames:
-        loaded: dict[bytes, Tile] = {}
         screens = {}
         with self._transaction() as database:
+            tile_of = cache(partial(load_tile, database))
             query = "SELECT * FROM screens WHERE run = ? AND kind = ? AND host = coalesce(?, host)"
             for row in starmap(ScreenRow, database.execute(query, (run, kind, host)).fetchall()):
-                tiles = tuple(load_tile(database, loaded, each) for each in _digests(row.tiles))
-                frame = Frame(0, row.width, row.height, tiles)
+                frame = Frame(0, row.width, row.height, tuple(map(tile_of, _digests(row.tiles))))
                 screens[row.host] = frame, tuple(json.loads(row.pointer)) if row.pointer else None
         return screens
 

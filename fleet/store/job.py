@@ -1,4 +1,4 @@
-"""A run together with its retries: the latest word on each row and host, and what is left."""
+"""A run together with its retries: the latest result of each row and host, and what is left."""
 
 from __future__ import annotations
 
@@ -53,7 +53,7 @@ class Job:
         return {name: Standing(run, name, recovers) for run in self.runs for name in run.hosts}
 
     def left_mid_item(self, host: str) -> bool:
-        """Ask the last run that did anything on the host."""
+        """Whether the last run that did anything on the host left it part-way through an item."""
         for run in reversed(self.runs):
             if host in run.hosts:
                 standing = Standing(run, host, True)

@@ -61,7 +61,7 @@ class Standing:
 
     @cached_property
     def item_to_finish(self) -> ItemRow | None:
-        """The item that a resume goes on with. Replaying a failed one ends the host as it would."""
+        """The item that a resume goes on with. Replaying a failed one fails the host again."""
         if not self.was_cut_short:
             return None
         if claim := self.run.claims.get(self.name):

@@ -13,6 +13,7 @@ import struct
 import zlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cache, partial
 from itertools import starmap
 from typing import NamedTuple
 
@@ -145,9 +146,9 @@ class Trace:
         found = database.execute("SELECT * FROM traces WHERE run = ?", (run,))
         self._rows = {(row.host, row.step): row for row in starmap(TraceRow, found)}
         self._database = database
-        self._tiles: dict[bytes, Tile] = {}
-        self._strips: dict[bytes, list[Tile]] = {}
-        self._frames: dict[bytes, Frame] = {}
+        # Screens share most of their strips and tiles, so each is loaded only once.
+        self._frame, self._strip = cache(self._load_frame), cache(self._load_strip)
+        self._tile = cache(partial(load_tile, database))
         self.was_cut = TraceBudget(sum(row.size for row in self._rows.values())).is_low
         """Whether it came so near the cap that steps were left out."""
 
@@ -157,26 +158,17 @@ class Trace:
         target = Rect(*json.loads(row.target)) if row.target else None
         return Shot(self._frame(row.before), self._frame(row.after), target, row.expected)
 
-    def _frame(self, packed: bytes) -> Frame:
-        if packed not in self._frames:
-            every = [tile for each in split(packed[_SIZE.size :]) for tile in self._strip(each)]
-            width, height = _SIZE.unpack_from(packed)
-            self._frames[packed] = Frame(0, width, height, tuple(every))
-        return self._frames[packed]
+    def _load_frame(self, packed: bytes) -> Frame:
+        every = [tile for each in split(packed[_SIZE.size :]) for tile in self._strip(each)]
+        width, height = _SIZE.unpack_from(packed)
+        return Frame(0, width, height, tuple(every))
 
-    def _strip(self, digest: bytes) -> list[Tile]:
-        if digest not in self._strips:
-            query = "SELECT tiles FROM strips WHERE digest = ?"
-            (joined,) = self._database.execute(query, (digest,)).fetchone()
-            self._strips[digest] = [
-                load_tile(self._database, self._tiles, each) for each in split(joined)
-            ]
-        return self._strips[digest]
+    def _load_strip(self, digest: bytes) -> list[Tile]:
+        query = "SELECT tiles FROM strips WHERE digest = ?"
+        (joined,) = self._database.execute(query, (digest,)).fetchone()
+        return [self._tile(each) for each in split(joined)]
 
 
-def load_tile(database: sqlite3.Connection, loaded: dict[bytes, Tile], digest: bytes) -> Tile:
-    if digest not in loaded:
-        query = "SELECT pixels FROM tiles WHERE digest = ?"
-        (packed,) = database.execute(query, (digest,)).fetchone()
-        loaded[digest] = tiles.intern(zlib.decompress(packed))
-    return loaded[digest]
+def load_tile(database: sqlite3.Connection, digest: bytes) -> Tile:
+    (packed,) = database.execute("SELECT pixels FROM tiles WHERE digest = ?", (digest,)).fetchone()
+    return tiles.intern(zlib.decompress(packed))

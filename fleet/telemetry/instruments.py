@@ -11,7 +11,7 @@ from functools import lru_cache
 
 from opentelemetry.metrics import CallbackOptions, Histogram, MeterProvider, Observation
 
-from fleet.redact import printable, scrub
+from fleet.redact import safe_text
 from fleet.telemetry.sources import LimbsView
 
 MOST_VALUES = 200
@@ -91,7 +91,7 @@ class Instruments:
         """Turn a user's text into a label's value, with a limit on the number of values."""
         values = self._values.setdefault(label, {})
         if text not in values and len(values) < MOST_VALUES:
-            values[text] = printable(scrub(text))[:_LONGEST_VALUE]
+            values[text] = safe_text(text)[:_LONGEST_VALUE]
         return values.get(text, OTHER)
 
     @contextmanager

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import statistics
 import time
 from collections import Counter, defaultdict
@@ -10,7 +9,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from fleet import events
-from fleet.results import HostResult, Problem, RunResult, Status
+from fleet.results import HostResult, Problem, RunResult, Status, percentile_95
 from fleet.telemetry.instruments import Instruments, LastRun
 from fleet.telemetry.sources import FactsOf, RunFacts
 
@@ -130,7 +129,7 @@ class Metrics:
         found = {}
         for name, values in measures.items():
             found[name, "median"] = statistics.median(values)
-            found[name, "p95"] = sorted(values)[math.ceil(0.95 * len(values)) - 1]
+            found[name, "p95"] = percentile_95(values)
             found[name, "max"] = max(values)
         for sample in (step.data.get("sample") for host in hosts for step in host.steps):
             if sample and sample["limit"] is not None:

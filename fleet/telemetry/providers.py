@@ -24,7 +24,7 @@ from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor, ConsoleSpanExporter
 from opentelemetry.sdk.trace.id_generator import RandomIdGenerator
 
-from fleet.redact import printable, scrub
+from fleet.redact import safe_text
 from fleet.telemetry import prometheus
 from fleet.telemetry.relay import relayed
 from fleet.telemetry.settings import Signal, otlp_setting, setting
@@ -150,7 +150,7 @@ class _Complaints(logging.Handler):
     def say(self, message: str) -> None:
         if message not in self._said:
             self._said.add(message)
-            _log.warning("warning: telemetry: %s", printable(scrub(message)))
+            _log.warning("warning: telemetry: %s", safe_text(message))
 
 
 def _quietly(shutdown: Callable[[], object]) -> None:

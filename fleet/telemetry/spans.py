@@ -15,7 +15,7 @@ from opentelemetry.context import Context
 from opentelemetry.trace import Span, SpanKind, StatusCode
 
 from fleet import events
-from fleet.redact import printable, scrub
+from fleet.redact import safe_text
 from fleet.results import HostResult, ItemResult, Problem, RunResult, Status
 from fleet.telemetry.parent import Parent, current_parent
 from fleet.telemetry.sources import FactsOf, RunFacts
@@ -84,7 +84,7 @@ class Spans:
         reported = event.run.rsplit(".", 2)[0] if event.kind == "shard" else event.run
         report = os.environ.get("FLEET_REPORT_URL", "").strip().replace("{run}", quote(reported))
         attributes["fleet.report.url"] = report or None
-        name = _text(f"run {playbook}") if playbook else "run"
+        name = safe_text(f"run {playbook}") if playbook else "run"
         span = self._tracer.start_span(
             name, _context(current_parent()), attributes=_clean(attributes)
         )
@@ -106,7 +106,7 @@ class Spans:
         run.span.end()
 
     def _host_started(self, run: _Trace, host: str, more: _Attributes) -> None:
-        groups = [_text(each) for each in run.facts.groups.get(host, ())]
+        groups = [safe_text(each) for each in run.facts.groups.get(host, ())]
         attributes = {"fleet.host": host, "fleet.host.groups": groups or None, **more}
         attributes |= _link(run, host)
         run.hosts[host] = [self._child(run.span, "host", attributes)]
@@ -183,7 +183,7 @@ class Spans:
 
 def _link(run: _Trace, host: str, step_started: float | None = None) -> _Attributes:
     """Where the report shows a host, or one of its steps."""
-    anchor = f"#host={quote(_text(host), safe='')}"
+    anchor = f"#host={quote(safe_text(host), safe='')}"
     anchor += f"&at={step_started:.3f}" if step_started else ""
     url = run.report + anchor if run.report else None
     return {"fleet.report.anchor": anchor, "fleet.report.url": url}
@@ -223,17 +223,13 @@ def _end(span: Span, status: Status, error: Problem | None) -> None:
     span.set_attribute("fleet.status", status.value)
     if error and status is not Status.SKIPPED:
         span.set_attribute("error.type", error.code.value)
-        span.set_status(StatusCode.ERROR, _text(error.message))
+        span.set_status(StatusCode.ERROR, safe_text(error.message))
     span.end()
 
 
 def _clean(attributes: _Attributes) -> _Attributes:
     return {
-        name: _text(value) if isinstance(value, str) else value
+        name: safe_text(value) if isinstance(value, str) else value
         for name, value in attributes.items()
         if value is not None
     }
-
-
-def _text(text: str) -> str:
-    return printable(scrub(text))

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import anyio
 
 from fleet.events import Event, Events, Listener
-from fleet.redact import printable, scrub
+from fleet.redact import safe_text
 from fleet.telemetry import prometheus
 from fleet.telemetry.parent import Parent, current_parent
 from fleet.telemetry.relay import relayed
@@ -36,7 +36,7 @@ class Telemetry:
             except Exception as error:
                 # The SDK may raise any exception for a bad variable. That must stop neither a
                 # run nor the other signal.
-                reason = printable(scrub(str(error)))
+                reason = safe_text(str(error))
                 _log.warning("warning: telemetry: check the OTEL_* variables: %s", reason)
 
     def span_of(self, run: str) -> Parent | None:

@@ -30,7 +30,7 @@ class _Server(ThreadingTCPServer):
         super().__init__((address, port), _Handler)
 
     def handle_error(self, *arguments: Any) -> None:
-        """A scraper that hangs up is no news."""
+        """Print nothing when a scraper hangs up."""
 
 
 class _Handler(BaseHTTPRequestHandler):

@@ -13,7 +13,7 @@ import anyio
 from fleet.api import Fleet
 from fleet.errors import FleetError, bad_request
 from fleet.events import Notice, RoundEnded
-from fleet.faults import internal_error
+from fleet.faults import as_fleet_error
 from fleet.inventory.loading import load_inventory
 from fleet.inventory.secrets import Secrets
 from fleet.playbook.play import play_here
@@ -48,19 +48,15 @@ class Round:
 
 
 class Rounds:
-    """`sources` is what `-i` takes. Bad input in the first round is raised, and later only told."""
+    """`sources` is what `-i` takes. Bad input raises only in the first round."""
 
     def __init__(
         self, fleet: Fleet, request: PlayRequest, schedule: Schedule, sources: Sequence[str]
     ) -> None:
         if request.resume or request.failed:
             raise bad_request("`--every` cannot go with `resume=` or `failed=`.")
-        self._fleet, self._request, self._schedule, self._sources = (
-            fleet,
-            request,
-            schedule,
-            sources,
-        )
+        self._fleet, self._request = fleet, request
+        self._schedule, self._sources = schedule, sources
         self._gate = WaryGate(fleet.engine.gate)
         fleet.engine.gate = self._gate
         self._leases = LeaseFiles(fleet.home)
@@ -107,11 +103,11 @@ class Rounds:
         except Exception as error:
             if number == 1:
                 raise
-            outcome = error if isinstance(error, FleetError) else internal_error(error)
+            outcome = as_fleet_error(error)
         seconds = time.monotonic() - clock
-        run, how = (
-            ("", "error") if isinstance(outcome, FleetError) else (outcome.run, _how(outcome))
-        )
+        run, how = "", "error"
+        if isinstance(outcome, RunResult):
+            run, how = outcome.run, "ok" if outcome.ok else "failed"
         period = max(seconds, self._schedule.every)
         fleet.engine.events.emit(RoundEnded(run, self._playbook, how, period))
         return Round(number, started, seconds, outcome)
@@ -150,7 +146,3 @@ class Rounds:
             await anyio.to_thread.run_sync(engine.history.prune_rounds, self._label, keep)
         except FleetError as error:
             engine.events.emit(Notice("", f"old rounds could not be deleted: {error.message}"))
-
-
-def _how(result: RunResult) -> str:
-    return "ok" if result.ok else "failed"

@@ -49,7 +49,7 @@ async def perform(action: UiSettings, context: ActionContext, *, proving: bool =
         if action.secret is None:
             refuse_secret(node)
         survey.check_interactable(node, out_of_view=action.op == "scroll_into_view")
-        effect = effects.effect_of(action, survey.backend, node, value)
+        effect = effects.EFFECTS[action.op](action, survey.backend, node, value)
         await effect.prepare(survey)
         return effect
 

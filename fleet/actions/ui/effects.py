@@ -155,14 +155,10 @@ class _AnyChange(Effect):
         return self._unless(changed == figures and not at_rest, why_not)
 
 
-_EFFECTS: dict[str, type[Effect]] = {
+EFFECTS: dict[str, type[Effect]] = {
     "set_value": _Value,
     "invoke": _AnyChange,
     "focus": _Focus,
     "scroll": _Position,
     "scroll_into_view": _InView,
 }
-
-
-def effect_of(action: UiSettings, backend: Backend, node: Node, value: str) -> Effect:
-    return _EFFECTS[action.op](action, backend, node, value)

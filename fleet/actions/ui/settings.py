@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -16,9 +16,6 @@ from fleet.documents.values import as_written
 from fleet.errors import Code, FleetError
 from fleet.inventory.host import Capability
 from fleet.inventory.references import SECRET_SCHEMA, SecretSetting
-
-if TYPE_CHECKING:
-    pass
 
 Op = Literal[
     "list_windows",

@@ -9,6 +9,7 @@ from dataclasses import replace
 from typing import Any
 
 from fleet.documents.text import Place, error_at
+from fleet.documents.values import Map
 from fleet.inventory.draft import Draft, HostDraft, SourceFile
 from fleet.inventory.host_values import FILE_GATEWAY
 from fleet.inventory.layers import Layer
@@ -67,6 +68,18 @@ def add_layer(draft: Draft, host: HostDraft, layer: Layer, beneath: int = 0) -> 
             if elsewhere and earlier.settings.get("address", address) != address:
                 draft.warn(layer.place, f"a host of {earlier.place.file} gets another address.")
     host.layers.insert(len(host.layers) - beneath, layer)
+
+
+def saved_properties(file: SourceFile, line: re.Pattern[str]) -> Map:
+    """The properties that have a value in a viewer's file. Of repeated ones, the last counts.
+
+    `line` matches one property, with a group for its name and one for its value.
+    """
+    properties = Map(Place(file.name))
+    for number, text in enumerate(file.text.split("\n"), 1):
+        if (found := line.fullmatch(text.strip())) and found[2].strip():
+            properties.put(found[1].strip().lower(), found[2].strip(), Place(file.name, number))
+    return properties
 
 
 def add_saved_host(

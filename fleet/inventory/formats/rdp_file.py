@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import re
 
-from fleet.documents.text import Place, error_at
-from fleet.documents.values import Map
+from fleet.documents.text import error_at
 from fleet.inventory.draft import SourceFile
-from fleet.inventory.formats.entries import add_saved_host
+from fleet.inventory.formats.entries import add_saved_host, saved_properties
 
-_LINE = re.compile(r"([^:]+):([sib]):(.*)", re.IGNORECASE)
+_LINE = re.compile(r"([^:]+):[sib]:(.*)", re.IGNORECASE)
 _SETTINGS = {
     "username": "user",
     "domain": "domain",
@@ -23,7 +22,7 @@ _DIRECT = ("0", _DIRECT_FIRST, "4")
 
 def read_rdp_file(file: SourceFile) -> None:
     """One host, named after the file."""
-    draft, path, found = file.draft, file.path, _properties(file.text, file.name)
+    draft, path, found = file.draft, file.path, saved_properties(file, _LINE)
     where = next((key for key in ("alternate full address", "full address") if key in found), None)
     if where is None:
         raise error_at(found.place, "has no `full address:s:` line.")
@@ -61,12 +60,3 @@ def read_rdp_file(file: SourceFile) -> None:
         )
         draft.warn(found.place_of("gatewayhostname"), f"{message} Set `gateway` to use it.")
     add_saved_host(file, path.stem, found.place_of(where), settings)
-
-
-def _properties(text: str, name: str) -> Map:
-    """The properties that have a value. Signed files repeat some, and the last one counts."""
-    properties = Map(Place(name))
-    for number, line in enumerate(text.split("\n"), 1):
-        if (found := _LINE.fullmatch(line.strip())) and found[3].strip():
-            properties.put(found[1].strip().lower(), found[3].strip(), Place(name, number))
-    return properties

@@ -98,7 +98,7 @@ def _wanted_columns(file: SourceFile) -> dict[str, str]:
 
 
 def _meanings(file: SourceFile, columns: list[str], wanted: dict[str, str]) -> dict[str, str]:
-    """The setting or var for each column whose header is not to be taken at its word."""
+    """The setting or var for each column whose header alone would mislead."""
     by_fold = {fold_header(column): column for column in columns}
     meanings = vendor_columns("" if is_workbook(file.path) else file.text, by_fold)
     meanings = {header: role for header, role in meanings.items() if role not in wanted}

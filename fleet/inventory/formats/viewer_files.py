@@ -4,17 +4,16 @@ from __future__ import annotations
 
 import re
 
-from fleet.documents.text import Place, error_at
-from fleet.documents.values import Map
+from fleet.documents.text import error_at
 from fleet.inventory.draft import SourceFile
-from fleet.inventory.formats.entries import add_saved_host
+from fleet.inventory.formats.entries import add_saved_host, saved_properties
 
 _LINE = re.compile(r"([\w -]+)=(.*)")
 
 
 def read_vnc_file(file: SourceFile) -> None:
     """RealVNC, UltraVNC and TightVNC write .vnc files, and TigerVNC writes .tigervnc files."""
-    found = _properties(file)
+    found = saved_properties(file, _LINE)
     if not (key := next((each for each in ("host", "servername") if each in found), None)):
         raise error_at(found.place, "has no `Host=` or `ServerName=` line.")
     if "proxyhost" in found or "proxyserver" in found:
@@ -29,7 +28,7 @@ def read_vnc_file(file: SourceFile) -> None:
 
 
 def read_remmina_file(file: SourceFile) -> None:
-    found = _properties(file)
+    found = saved_properties(file, _LINE)
     if "server" not in found:
         raise error_at(found.place, "has no `server=` line.")
     settings = {
@@ -51,12 +50,3 @@ def read_remmina_file(file: SourceFile) -> None:
     groups = [found["group"]] if "group" in found else []
     name = found.get("name", file.path.stem)
     add_saved_host(file, name, found.place_of("server"), settings, groups)
-
-
-def _properties(file: SourceFile) -> Map:
-    """The properties that have a value, from whichever section."""
-    properties = Map(Place(file.name))
-    for number, line in enumerate(file.text.split("\n"), 1):
-        if (found := _LINE.fullmatch(line.strip())) and found[2].strip():
-            properties.put(found[1].strip().lower(), found[2].strip(), Place(file.name, number))
-    return properties

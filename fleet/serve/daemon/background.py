@@ -8,7 +8,6 @@ import sys
 import time
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 import anyio
 
@@ -57,13 +56,9 @@ async def end_server(home: Path) -> bool:
 
 
 def _spawn(home: Path, log: Path) -> subprocess.Popen[bytes]:
-    detached: dict[str, Any]
+    flags = 0
     if sys.platform == "win32":
-        detached = {
-            "creationflags": subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP
-        }
-    else:
-        detached = {"start_new_session": True}
+        flags = subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP
     variables = {name: value for name, value in os.environ.items() if name not in _NOT_INHERITED}
     with log.open("wb") as output:
         return subprocess.Popen(
@@ -73,5 +68,6 @@ def _spawn(home: Path, log: Path) -> subprocess.Popen[bytes]:
             stderr=output,
             cwd=home.anchor,  # Another folder could not be unmounted while the server runs.
             env={**variables, "FLEET_HOME": str(home)},
-            **detached,
+            start_new_session=True,  # Windows ignores this, and is detached by the flags.
+            creationflags=flags,
         )

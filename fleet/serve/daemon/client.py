@@ -119,10 +119,9 @@ class RemoteFleet(Fleet):
         return await super().looks(pattern, **limits)
 
     async def submit(self, request: PlayRequest, executor: Executor | None = None) -> RunResult:
-        if executor is None and _can_be_sent(request, self.paths.workdir):
-            answer = await self._ask_server("play", codec.dump_play(request))
-            if answer:
-                return codec.load(RunResult, answer["run"])
+        can_send = executor is None and _can_be_sent(request, self.paths.workdir)
+        if can_send and (answer := await self._ask_server("play", codec.dump_play(request))):
+            return codec.load(RunResult, answer["run"])
         return await super().submit(request, executor)
 
     async def _ask_server(self, verb: str, arguments: Message) -> Message | None:

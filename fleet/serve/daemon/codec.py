@@ -9,7 +9,7 @@ from collections.abc import Callable
 from functools import cache
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from pydantic import TypeAdapter
+from pydantic import ConfigDict, TypeAdapter
 
 from fleet import events
 from fleet.actions import ACTIONS, Action, Control, Diagnose, Open, ProveUi
@@ -23,7 +23,7 @@ from fleet.serve.daemon.wire import Message
 # These are imported on first use, so that one action loads neither playbooks nor numpy.
 if TYPE_CHECKING:
     from fleet.playbook.request import PlayRequest
-    from fleet.vision.differences import Difference, Variant
+    from fleet.vision.differences import Difference
     from fleet.vision.looks import Look
 
 _T = TypeVar("_T")
@@ -96,7 +96,7 @@ def dump_look(look: Look) -> Message:
         "members": look.members,
         "shown": look.shown,
         "regions": look.regions,
-        "differences": [_dump_difference(each) for each in look.differences],
+        "differences": _differences().dump_python(list(look.differences), mode="json"),
         "moving": look.moving,
         "saved": {"name": look.name, "nearest": look.nearest, "frozen": look.frozen},
         "size": look.frame.size,
@@ -116,33 +116,16 @@ def load_look(dumped: Message) -> Look:
     canvas.paint(0, 0, pixels.reshape(height, width))
     canvas.commit()
     regions = [Rect(*each) for each in dumped["regions"]]
-    differences = [_load_difference(each) for each in dumped.get("differences", ())]
+    differences = _differences().validate_python(dumped.get("differences", []))
     members = tuple(dumped["members"])
     look = Look(dumped["id"], members, dumped["shown"], canvas.frame, regions, differences)
     moving = [Rect(*each) for each in dumped.get("moving", ())]
     return dataclasses.replace(look, moving=moving, **dumped.get("saved", {}))
 
 
-def _dump_difference(difference: Difference) -> Message:
-    def variant(each: Variant) -> list[Any]:
-        return [each.members, each.text, base64.b64encode(each.picture).decode()]
+@cache
+def _differences() -> TypeAdapter[list[Difference]]:
+    from fleet.vision.differences import Difference
 
-    return {
-        "region": difference.region,
-        "variants": [variant(each) for each in (difference.usual, *difference.others)],
-        "cause": difference.cause,
-        "unread": difference.unread,
-        "saved": difference.saved,
-    }
-
-
-def _load_difference(dumped: Message) -> Difference:
-    from fleet.vision.differences import Difference, Variant
-
-    usual, *others = (
-        Variant(tuple(members), text, base64.b64decode(picture))
-        for members, text, picture in dumped["variants"]
-    )
-    region = Rect(*dumped["region"])
-    cause, unread = dumped["cause"], dumped["unread"]
-    return Difference(region, usual, tuple(others), cause, unread, dumped.get("saved"))
+    pictures_as_text = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
+    return TypeAdapter(list[Difference], config=pictures_as_text)

@@ -12,7 +12,7 @@ from anyio.abc import SocketAttribute, SocketStream
 
 from fleet.api import Fleet
 from fleet.errors import FleetError, bad_request
-from fleet.faults import internal_error
+from fleet.faults import as_fleet_error
 from fleet.results import RunResult
 from fleet.serve.daemon import address, codec
 from fleet.serve.daemon.held import HeldHosts
@@ -105,8 +105,7 @@ class Server:
             with request.client_context(), unwrapped():
                 return {"result": await self._verbs[request.verb](request)}
         except Exception as error:
-            known = error if isinstance(error, FleetError) else internal_error(error)
-            return {"error": codec.dump_error(known)}
+            return {"error": codec.dump_error(as_fleet_error(error))}
 
     async def _do(self, request: Request) -> Message:
         arguments = dict(request.arguments)

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import xxhash
 from PIL import Image, ImageDraw, ImageFont
 
-from fleet.redact import MASK, printable, scrub, secret_pieces
+from fleet.redact import MASK, safe_text, secret_pieces
 from fleet.screen import Frame, Rect
 from fleet.vision.controls.belonging import likeliest
 from fleet.vision.controls.control import KINDS
@@ -145,7 +145,7 @@ def _around(label: Rect) -> Rect:
 
 
 def _cut(text: str) -> str:
-    text = printable(scrub(text))
+    text = safe_text(text)
     return text if len(text) <= _LONGEST_NAME else text[: _LONGEST_NAME - 1] + "…"
 
 

@@ -10,7 +10,7 @@ from functools import reduce
 from typing import Any, NamedTuple
 
 from fleet.errors import FleetError
-from fleet.redact import MASK, printable, scrub, secret_pieces
+from fleet.redact import MASK, safe_text, secret_pieces
 from fleet.report.differences import few_names, needs_no_picture, sentence
 from fleet.report.folding import ranges
 from fleet.screen import Rect
@@ -49,7 +49,7 @@ async def find_minorities(
             continue
         inside = [_with_usual_from(each, theirs) for each in look.differences]
         looks[at] = replace(look, differences=inside)
-        # What members of this look differ in among themselves is told apart from this.
+        # Differences among this look's own members are reported separately.
         told = [each.region for each in look.differences if each.others]
         own_areas, their_areas = (_expected(each, expected).areas for each in (look, usual))
         extra = _only_in(own, theirs, [*own_areas, *told])
@@ -167,5 +167,5 @@ def _joined(texts: list[Match]) -> str:
 
 
 def _cut(texts: list[Match]) -> str:
-    text = printable(scrub(_joined(texts)))
+    text = safe_text(_joined(texts))
     return text if len(text) <= _LONGEST_TEXT else text[: _LONGEST_TEXT - 3] + "..."

@@ -13,7 +13,7 @@ import anyio
 from fleet.actions.paths import Paths
 from fleet.api import Fleet, Group
 from fleet.errors import Code, FleetError
-from fleet.faults import internal_error
+from fleet.faults import as_fleet_error
 from fleet.limb.handle import LimbHandle
 from fleet.playbook.model import Playbook
 from fleet.playbook.parse import load_playbook, parse_playbook
@@ -120,7 +120,7 @@ class RunningPlan:
         try:
             self.result = await play(playbook, limit=limit, vars=values, on_start=self._began)
         except Exception as error:
-            self.result = error if isinstance(error, FleetError) else internal_error(error)
+            self.result = as_fleet_error(error)
         finally:
             await self._group.close()
             if self._stopped:

@@ -60,9 +60,9 @@ class AgentPolicy(BaseModel):
 def policy_from_options(
     inventory: Inventory,
     sources: Sequence[str],
-    allow: Sequence[str],
-    limit: str | None,
-    workdir: Path | None,
+    allow: Sequence[str] = (),
+    limit: str | None = None,
+    workdir: Path | None = None,
     token_files: Iterable[str] = (),
     allow_actions: Sequence[str] = (),
     replies: Replies | None = None,

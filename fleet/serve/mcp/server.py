@@ -14,7 +14,7 @@ from mcp.server.lowlevel import Server
 from starlette.requests import Request
 
 from fleet.errors import Code, FleetError, did_you_mean
-from fleet.faults import internal_error
+from fleet.faults import as_fleet_error
 from fleet.serve.mcp import resources
 from fleet.serve.mcp.agent import Agent
 from fleet.serve.mcp.client import CLIENT, Client, Context, MustAsk
@@ -102,10 +102,8 @@ async def _answer(
         return await TOOLS[name].of(arguments).call(agent)
     except MustAsk as asking:
         return asking.result
-    except FleetError as error:
-        return _refusal(error, name)
     except Exception as error:
-        return _refusal(internal_error(error), name)
+        return _refusal(as_fleet_error(error), name)
 
 
 def _refusal(error: FleetError, tool: str) -> Reply:

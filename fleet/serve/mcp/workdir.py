@@ -12,6 +12,7 @@ from fleet.actions.paths import Paths
 from fleet.errors import Code, FleetError
 from fleet.inventory.host import SecretRef
 from fleet.inventory.inventory import Inventory
+from fleet.inventory.references import path_from
 from fleet.inventory.secrets import references_of
 
 _ALWAYS_FORBIDDEN = ("~/.ssh", "/proc", "/dev")
@@ -51,7 +52,7 @@ def agent_paths(workdir: Path, private: Collection[Path], inventory: Inventory) 
 
 def files_of(source: str) -> Iterator[Path]:
     """Every path that an inventory source may be read from, symbolic links included."""
-    path = Path(os.path.expanduser(source)).absolute()  # noqa: PTH111 (Path's may raise.)
+    path = path_from(Path.cwd(), source)
     for each in (path, *(path.parent / name for name in _VARS_FOLDERS)):
         yield each
         yield from filter(Path.is_symlink, each.rglob("*") if each.is_dir() else ())
@@ -69,4 +70,4 @@ def _files_behind(reference: SecretRef) -> Iterator[Path]:
 
 
 def _located(start: Path, path: str | Path) -> Path:
-    return Path(os.path.realpath(start / os.path.expanduser(path)))  # noqa: PTH111 (Path's may raise.)
+    return Path(os.path.realpath(path_from(start, str(path))))

@@ -18,7 +18,7 @@ from fleet.errors import FINAL_CODES, FleetError
 from fleet.inventory.host import Capability, Endpoint, Host
 from fleet.limb.channels import DesktopChannel
 from fleet.limb.limb import Limb
-from fleet.redact import printable, scrub
+from fleet.redact import safe_text
 from fleet.results import HostResult, Status
 from fleet.store.outcomes import LastOutcome
 
@@ -278,7 +278,3 @@ def _cause(outcome: LastOutcome) -> str:
         return ""
     place = f" at {outcome.step}" if outcome.step else ""
     return f"{outcome.error.code}{place}: {outcome.error.message}"
-
-
-def safe_text(text: str) -> str:
-    return printable(scrub(text))

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections import Counter
 
-from fleet.serve.wall.board import Board, Facts, WallTile, safe_text
+from fleet.redact import safe_text
+from fleet.serve.wall.board import Board, Facts, WallTile
 
 
 def holder_of(board: Board, tile: WallTile) -> str | None:

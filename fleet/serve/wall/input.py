@@ -139,9 +139,8 @@ class WallInput:
         context = ActionContext(self._handle, self._step, "input", "", _TIMEOUT_SECONDS)
         self._context = context
         context.require([Capability.LOOK, Capability.INPUT])
-        if (
-            not context.desktop_channel.link
-        ):  # Do not reconnect: the input was aimed at an old picture.
+        # Do not reconnect: the input was aimed at an old picture.
+        if not context.desktop_channel.link:
             raise context.desktop_channel.gone()
         lease = context.handle.leases.status(context.limb.machine)
         if lease["state"] == "person" and lease["holder"] != context.caller.name:

@@ -12,8 +12,9 @@ from fleet.actions.named_looks import load_look, saved_files
 from fleet.actions.paths import Paths
 from fleet.errors import FleetError
 from fleet.limb.expected import expected_on
+from fleet.redact import safe_text
 from fleet.report.differences import few_names, sentence
-from fleet.serve.wall.board import Board, Facts, safe_text
+from fleet.serve.wall.board import Board, Facts
 from fleet.vision.differences import Difference, Variant
 from fleet.vision.looks import needing_attention, sort_looks
 from fleet.vision.named.drift import sort_against

@@ -12,7 +12,8 @@ from fleet.errors import FleetError, bad_request
 from fleet.recorder.document import Document
 from fleet.recorder.recorder import Recorder, free_path
 from fleet.recorder.step import Step
-from fleet.serve.wall.board import Facts, WallTile, safe_text
+from fleet.redact import safe_text
+from fleet.serve.wall.board import Facts, WallTile
 from fleet.serve.wall.messages import LATE_SECONDS, Gesture, Record
 from fleet.serve.wall.recordings import Recording, Recordings, Trial
 

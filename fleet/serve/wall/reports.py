@@ -6,8 +6,9 @@ import anyio
 from starlette.responses import HTMLResponse, PlainTextResponse, Response
 
 from fleet.errors import FleetError
+from fleet.redact import safe_text
 from fleet.report import render
-from fleet.serve.wall.board import Board, safe_text
+from fleet.serve.wall.board import Board
 
 
 async def report_of(board: Board, run: str) -> Response:

@@ -17,8 +17,9 @@ from starlette.websockets import WebSocket, WebSocketDisconnect
 from fleet.actions import Action, Control, Reconnect
 from fleet.errors import Code, FleetError
 from fleet.limb.caller import Caller
+from fleet.redact import safe_text
 from fleet.serve.wall import holds
-from fleet.serve.wall.board import SURFACE, Board, Facts, WallTile, safe_text
+from fleet.serve.wall.board import SURFACE, Board, Facts, WallTile
 from fleet.serve.wall.input import Interrupted, WallInput
 from fleet.serve.wall.looks import looks_of
 from fleet.serve.wall.messages import MESSAGE, Command, Drawn, Gesture, Message, Record, Show, View

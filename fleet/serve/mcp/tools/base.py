@@ -154,8 +154,11 @@ class LimbTool(LimbChoice):
         """The picture that the call asks for, if any."""
         return None
 
-    async def perform(self, agent: Agent, names: Sequence[str], action: Action) -> list[Row]:
-        results = await agent.perform(names, action)
+    async def perform(
+        self, agent: Agent, names: Sequence[str], kind: type[Action], /, **fields: Any
+    ) -> list[Row]:
+        """Build an action of this kind, and perform it on these limbs."""
+        results = await agent.perform(names, self.built(kind, **fields))
         return [row_of(name, result, self.tool) for name, result in results.items()]
 
     def built(self, kind: type[Action], **fields: Any) -> Action:

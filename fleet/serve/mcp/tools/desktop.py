@@ -138,13 +138,13 @@ class Click(Targeting, Input):
         }
         if self.mark is not None:
             target = {**agent.marks.target(self.mark), "optional": self.optional}
-            action = self.built(MarkClick, **gesture, **target)
         else:
-            target = {"text": self.text, "field": self.field, "image": self.image, **self.target}
-            action = self.built(actions.Click, **gesture, x=x, y=y, **target)
+            named = {"text": self.text, "field": self.field, "image": self.image}
+            target = {"x": x, "y": y, **named, **self.target}
+        kind = actions.Click if self.mark is None else MarkClick
         unscaled = x is not None and self.scale is None
         fitted = {name: limb.fitted_scale for name, limb in limbs.items() if unscaled}
-        rows = await self.perform(agent, names, action)
+        rows = await self.perform(agent, names, kind, **gesture, **target)
         for row in rows:
             if scale := not row["error"] and fitted.get(row["limbId"]):
                 warning = f"x and y were taken as screen pixels; your picture's `scale` was {scale}"
@@ -162,8 +162,7 @@ class Type(Input):
     wpm: float | None = None
 
     async def on(self, agent: Agent, names: Sequence[str]) -> list[Row]:
-        action = self.built(actions.Type, text=self.text, wpm=self.wpm)
-        return await self.perform(agent, names, action)
+        return await self.perform(agent, names, actions.Type, text=self.text, wpm=self.wpm)
 
 
 class Key(Input):
@@ -174,7 +173,7 @@ class Key(Input):
     keys: str | list[str]
 
     async def on(self, agent: Agent, names: Sequence[str]) -> list[Row]:
-        return await self.perform(agent, names, self.built(actions.Key, keys=self.keys))
+        return await self.perform(agent, names, actions.Key, keys=self.keys)
 
 
 class Wait(PictureTool):
@@ -253,8 +252,9 @@ class Clipboard(ActingTool):
     text: str | None = None
 
     async def on(self, agent: Agent, names: Sequence[str]) -> list[Row]:
-        action = self.built(actions.Clipboard, action=self.action, text=self.text)
-        return await self.perform(agent, names, action)
+        return await self.perform(
+            agent, names, actions.Clipboard, action=self.action, text=self.text
+        )
 
 
 class Ui(ActingTool):
@@ -276,4 +276,4 @@ class Ui(ActingTool):
 
     async def on(self, agent: Agent, names: Sequence[str]) -> list[Row]:
         fields = self.model_dump(include={"op", "window", "element", "value", "axis", "limit"})
-        return await self.perform(agent, names, self.built(actions.Ui, **fields))
+        return await self.perform(agent, names, actions.Ui, **fields)

@@ -89,11 +89,8 @@ class _FormTool(Targeting, ActingTool):
 
     field: str
 
-    async def work(
-        self, agent: Agent, names: Sequence[str], kind: type[actions.Action], **fields: Any
-    ) -> list[Row]:
-        action = self.built(kind, **self.target, field=self.field, **fields)
-        return await self.perform(agent, names, action)
+    def built(self, kind: type[actions.Action], **fields: Any) -> actions.Action:
+        return super().built(kind, **self.target, field=self.field, **fields)
 
 
 class Fill(_FormTool):
@@ -104,7 +101,7 @@ class Fill(_FormTool):
     text: Annotated[Text, WithJsonSchema(STRING)]
 
     async def on(self, agent: Agent, names: Sequence[str]) -> list[Row]:
-        return await self.work(agent, names, actions.Fill, text=self.text)
+        return await self.perform(agent, names, actions.Fill, text=self.text)
 
 
 class Choose(_FormTool):
@@ -115,7 +112,7 @@ class Choose(_FormTool):
     option: Annotated[Text, WithJsonSchema(STRING)]
 
     async def on(self, agent: Agent, names: Sequence[str]) -> list[Row]:
-        return await self.work(agent, names, actions.Choose, option=self.option)
+        return await self.perform(agent, names, actions.Choose, option=self.option)
 
 
 class Tick(_FormTool):
@@ -126,4 +123,4 @@ class Tick(_FormTool):
     checked: bool = True
 
     async def on(self, agent: Agent, names: Sequence[str]) -> list[Row]:
-        return await self.work(agent, names, actions.Tick, checked=self.checked)
+        return await self.perform(agent, names, actions.Tick, checked=self.checked)

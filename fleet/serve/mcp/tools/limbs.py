@@ -117,7 +117,7 @@ class Reconnect(ActingTool):
     effect = "connects"
 
     async def on(self, agent: Agent, names: Sequence[str]) -> list[Row]:
-        return await self.perform(agent, names, self.built(actions.Reconnect))
+        return await self.perform(agent, names, actions.Reconnect)
 
 
 class Status(LimbTool):
@@ -128,7 +128,7 @@ class Status(LimbTool):
     returns_machine_text = True
 
     async def on(self, agent: Agent, names: Sequence[str]) -> list[Row]:
-        return await self.perform(agent, names, actions.Status())
+        return await self.perform(agent, names, actions.Status)
 
 
 class Signals(LimbTool):
@@ -138,7 +138,7 @@ class Signals(LimbTool):
     effect = "reads"
 
     async def on(self, agent: Agent, names: Sequence[str]) -> list[Row]:
-        rows = await self.perform(agent, names, actions.Status())
+        rows = await self.perform(agent, names, actions.Status)
         return [{**row, "data": {"signals": row["data"].get("signals")}} for row in rows]
 
 
@@ -163,8 +163,7 @@ class Control(LimbTool):
                 plan.stop("the agent yielded")
             for plan in plans:
                 await plan.ended.wait()
-        action = self.built(
-            actions.Control, action=verb, reason=self.reason, wait=self.wait_ms / 1000
+        rows = await self.perform(
+            agent, names, actions.Control, action=verb, reason=self.reason, wait=self.wait_ms / 1000
         )
-        rows = await self.perform(agent, names, action)
         return [row if row["error"] else {**row, "data": lease_of(row["data"])} for row in rows]

@@ -36,8 +36,9 @@ class Run(ActingTool):
 
     async def on(self, agent: Agent, names: Sequence[str]) -> list[Row]:
         fields = self.model_dump(include={"command", "cwd", "stdin", "become"})
-        action = self.built(actions.Run, **fields, max_output=self.max_output_bytes)
-        return await self.perform(agent, names, action)
+        return await self.perform(
+            agent, names, actions.Run, **fields, max_output=self.max_output_bytes
+        )
 
 
 class TermSend(ActingTool):
@@ -61,8 +62,9 @@ class TermSend(ActingTool):
         return self
 
     async def on(self, agent: Agent, names: Sequence[str]) -> list[Row]:
-        action = self.built(actions.Term, send=self.text, send_hex=self.bytes_hex, until=self.until)
-        rows = await self.perform(agent, names, action)
+        rows = await self.perform(
+            agent, names, actions.Term, send=self.text, send_hex=self.bytes_hex, until=self.until
+        )
         note_exits(agent, rows)
         for row in rows:
             if limb := agent.limbs.get(row["limbId"]):
@@ -84,7 +86,7 @@ class TermRead(LimbTool):
     """An earlier cursor. By default, all that is kept."""
 
     async def on(self, agent: Agent, names: Sequence[str]) -> list[Row]:
-        rows = await self.perform(agent, names, self.built(actions.Term, since=self.since))
+        rows = await self.perform(agent, names, actions.Term, since=self.since)
         note_exits(agent, rows)
         return rows
 
@@ -128,7 +130,9 @@ class Files(ActingTool):
         return f"{mode:03o}" if isinstance(mode, int) else mode
 
     async def on(self, agent: Agent, names: Sequence[str]) -> list[Row]:
-        action = self.built(
+        return await self.perform(
+            agent,
+            names,
             actions.Files,
             action=self.action,
             path=self.path,
@@ -138,4 +142,3 @@ class Files(ActingTool):
             mode=self.mode,
             recursive=self.recursive,
         )
-        return await self.perform(agent, names, action)
