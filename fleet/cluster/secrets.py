@@ -37,7 +37,9 @@ def parse_reference(written: str) -> SecretRef:
 def secret_references(playbook: Playbook) -> Iterator[tuple[Step, SecretRef]]:
     """Yield the secret references in the steps. Raise if a step holds a secret's own value."""
     for step in playbook.every_step():
-        for setting in settings_named(step.fields, ["secret"]):
+        # `stdin` is a secret only if it is a reference.
+        inputs = [each for each in settings_named(step.fields, ["stdin"]) if isinstance(each, dict)]
+        for setting in (*settings_named(step.fields, ["secret", "become_password"]), *inputs):
             if setting is None or setting == HOST_PASSWORD:
                 continue
             if not isinstance(setting, dict):

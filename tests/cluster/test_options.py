@@ -13,12 +13,14 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from fleet import FleetError
+from fleet.actions.paths import Paths
 from fleet.cli import fleet
 from fleet.cli.cluster import API_KEY_VARIABLE, cluster_settings
 from fleet.cli.flags import with_flags
 from fleet.cluster.client import connect
-from fleet.cluster.secrets import parse_reference
+from fleet.cluster.secrets import parse_reference, secret_references
 from fleet.inventory.loading import load_inventory
+from fleet.playbook.parse import parse_playbook
 
 PAGE = (Path(__file__).parents[2] / "docs/reference/cluster.md").read_text()
 
@@ -126,3 +128,19 @@ def test_the_page_has_every_option_and_a_valid_inventory(tmp_path):
     (tmp_path / "pool.yaml").write_text(re.search(r"```yaml\n(.*?)```", PAGE, re.DOTALL)[1])
     hosts = load_inventory([str(tmp_path / "pool.yaml")]).hosts.values()
     assert {host.site for host in hosts} == {"london", "pune"}
+
+
+def references_in(step, folder):
+    playbook = parse_playbook(f"steps: [{step}]", "playbook.yaml", Paths(folder))
+    return [(each.source, each.value) for _, each in secret_references(playbook)]
+
+
+def test_a_written_sudo_password_is_not_sent_to_the_cluster(tmp_path):
+    with pytest.raises(FleetError, match="this secret's own value"):
+        references_in("{run: {command: id, become: true, become_password: hunter2}}", tmp_path)
+
+
+def test_the_references_of_a_command_are_checked_before_it_is_sent(tmp_path):
+    step = "{run: {command: id, become: true, become_password: {env: SUDO}, stdin: {env: IN}}}"
+    assert references_in(step, tmp_path) == [("env", "SUDO"), ("env", "IN")]
+    assert references_in("{run: {command: cat, stdin: plain text}}", tmp_path) == []
