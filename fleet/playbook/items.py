@@ -55,6 +55,7 @@ def _rows(
         [column] if column else [],
         encoding=source.encoding,
         sheet=source.sheet,
+        warn=lambda place, message: warn(f"{place}: {message}"),
     )
     for row, kind in _rows_that_are_no_items(rows):
         warn(

@@ -4,6 +4,8 @@ import anyio
 import pytest
 
 from fleet import FleetError
+from fleet.actions.paths import Paths
+from fleet.playbook.check import check_file
 from tests.support.driving import cli, dead_port, inventory_of, playbook_of, played
 from tests.support.waiting import eventually
 
@@ -127,3 +129,11 @@ def test_a_table_that_is_not_unicode_is_read_as_named_or_with_a_warning(
     done = cli("play", playbook, cwd=tmp_path)
     assert ("read as Windows-1252" in done.stderr) is warned
     assert ((tmp_path / "got").read_text() == "Иван Петров\n") is not warned
+
+
+def test_a_table_that_is_not_unicode_is_among_the_playbooks_warnings(tmp_path):
+    """A line in the log would not reach a person whose run is carried out by `fleet serve`."""
+    (tmp_path / "rows.csv").write_bytes("owner\nИван\n".encode("cp1251"))
+    playbook = playbook_of(tmp_path, "items: {csv: rows.csv}\nsteps: [{run: id}]")
+    _, [warning] = check_file(str(playbook), Paths(tmp_path), {}, None)
+    assert "rows.csv: is not Unicode, so it was read as Windows-1252" in warning
