@@ -61,15 +61,15 @@ class Draft:
         self.vault_password: bytes | None = None
         self.vars_folders: dict[Path, None] = {}
         """The folders in which Ansible's group_vars and host_vars are looked for."""
-        self._paths_read: set[Path] = set()
+        self.paths_read: set[Path] = set()
         self._enclosing: list[tuple[GroupDraft, GroupDraft | None]] = []
         self._warnings: dict[tuple[str, str], dict[Place, None]] = {}
         self._mentions = 0
 
     def is_first_read(self, path: Path) -> bool:
         """Note that a file or folder is being read. Returns False if it was read before."""
-        first = (real := path.resolve()) not in self._paths_read
-        self._paths_read.add(real)
+        first = (real := path.resolve()) not in self.paths_read
+        self.paths_read.add(real)
         return first
 
     @contextmanager

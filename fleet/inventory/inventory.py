@@ -6,6 +6,7 @@ import fnmatch
 import re
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Annotated, Any
 
 from fleet.documents.values import Flag, plain
@@ -53,6 +54,8 @@ class Inventory:
     groups: dict[str, tuple[str, ...]] = field(default_factory=dict)
     """Each group's hosts, those of its children included."""
     warnings: list[str] = field(default_factory=list)
+    paths: frozenset[Path] = field(default=frozenset(), compare=False)
+    """The files and folders that it was read from, including those under `sources`."""
 
     def select(self, pattern: str) -> list[Host]:
         """The hosts that match, in inventory order. The order of the terms does not matter."""

@@ -45,7 +45,8 @@ def resolve(draft: Draft) -> Inventory:
     for name in members.keys() & hosts.keys():
         if members[name] != [name]:
             draft.warn(draft.groups[name].place, f"{name!r} selects both a host and a group.")
-    return Inventory(hosts, {name: tuple(them) for name, them in members.items()}, draft.warnings())
+    groups = {name: tuple(them) for name, them in members.items()}
+    return Inventory(hosts, groups, draft.warnings(), frozenset(draft.paths_read))
 
 
 class _Resolver:

@@ -15,6 +15,7 @@ from fleet.actions import ACTIONS
 from fleet.errors import bad_request, did_you_mean
 from fleet.inventory.host import Capability
 from fleet.inventory.inventory import Inventory
+from fleet.inventory.references import path_from
 from fleet.redact import scrub
 from fleet.registry import DISTRIBUTION
 from fleet.serve.mcp.workdir import files_of
@@ -74,7 +75,9 @@ def policy_from_options(
     folder = (workdir or Path.cwd()).expanduser().absolute()
     if not folder.is_dir():
         raise bad_request(f"--workdir {folder}: there is no such folder.")
-    private = {Path(each).absolute() for each in token_files}
+    private = {*inventory.paths, *(Path(each).absolute() for each in token_files)}
+    if vault_password := os.environ.get("ANSIBLE_VAULT_PASSWORD_FILE"):
+        private.add(path_from(Path.cwd(), vault_password))
     # Inventories may hold passwords and say what agents may do, so hide even the unused ones.
     for source in (*sources, os.environ.get("FLEET_INVENTORY"), "inventory.yaml", "inventory.yml"):
         if source and "://" not in source:

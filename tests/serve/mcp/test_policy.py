@@ -81,6 +81,21 @@ def test_files_behind_credentials_are_out_of_reach(inventory, tmp_path, monkeypa
         assert refusal.value.code is Code.POLICY_DENIED
 
 
+@pytest.mark.parametrize("path", ["lists/hosts.csv", "vault-password.txt"])
+def test_an_inventorys_other_files_are_out_of_reach(tmp_path, monkeypatch, path):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("ANSIBLE_VAULT_PASSWORD_FILE", "vault-password.txt")
+    (tmp_path / "lists").mkdir()
+    (tmp_path / "lists/hosts.csv").write_text("name,protocol,allow\nlobby,vnc,look\n")
+    (inventory := tmp_path / "site.yaml").write_text("sources: [{csv: lists/hosts.csv}]")
+    paths = paths_for(inventory, inventory)
+    assert paths.to_read("lists/rows.csv") == tmp_path / "lists/rows.csv"
+    for reach in (paths.to_read, paths.to_write):
+        with pytest.raises(FleetError) as refusal:
+            reach(path)
+        assert refusal.value.code is Code.POLICY_DENIED
+
+
 def test_the_root_folder_is_offered_only_if_named_and_never_the_environment(
     inventory, tmp_path, monkeypatch
 ):
