@@ -2,11 +2,12 @@
 
 After input without `expect`, fleet waits until the screen has been still for `settle`. Playbooks
 rely on that pause: a dialog may open late, or a search may follow the typing. So the pause is
-never just shortened. It ends early only for two effects, in a field that was found by its text:
+never just shortened. It ends early only for three effects, in a field that was found by its text:
 
 - A click has put a caret inside a new focus ring. That also proves that the window manager has let
   the click through, so keys may follow.
 - The text that was typed can be read in that field.
+- `fill` has proved the field's text.
 
 Even then the whole pause is kept until the field is familiar: the last two times, the same areas
 changed with the effect, and nothing changed after it. So this speeds up the rows of a table, and
@@ -39,9 +40,11 @@ async def settled_after(action: Action, context: ActionContext, before: Frame) -
     handle = context.handle
     field, handle.focused_field = handle.focused_field, None
     recognise: Callable[[Frame], Awaitable[Rect | None]]
-    if context.caller.agent or "settle" in action.model_fields_set:
+    if not _may_hurry(action, context):
         return await settled(context, before, action.settle)
-    if field and context.typed and context.typed.isprintable():
+    if context.filled:
+        recognise = partial(_field_that_was_filled, context.filled)
+    elif field and context.typed and context.typed.isprintable():
         recognise = partial(_field_with_echo, context, before, field, context.typed)
     elif context.aim and context.searched and context.typed is None:
         recognise = partial(_field_with_focus, context, before, context.aim.point)
@@ -50,7 +53,7 @@ async def settled_after(action: Action, context: ActionContext, before: Frame) -
 
     recognised: tuple[Rect, Frame] | None = None
 
-    async def is_familiar(frame: Frame) -> bool:
+    async def is_as_before(frame: Frame) -> bool:
         nonlocal recognised
         if recognised or frame.epoch != before.epoch or not (box := await recognise(frame)):
             return False
@@ -58,7 +61,7 @@ async def settled_after(action: Action, context: ActionContext, before: Frame) -
         earlier = handle.field_effects.get((action.verb, box))
         return earlier == (_beside(context, before, frame, box),) * 2
 
-    end = await settled(context, before, action.settle, is_done=is_familiar)
+    end = await settled(context, before, action.settle, is_done=is_as_before)
     if recognised and end.epoch == before.epoch:
         box, frame = recognised
         *_, last = handle.field_effects.pop((action.verb, box), (None, None))
@@ -66,6 +69,12 @@ async def settled_after(action: Action, context: ActionContext, before: Frame) -
             handle.field_effects[action.verb, box] = last, _beside(context, before, end, box)
         handle.focused_field = box
     return end
+
+
+def is_familiar(action: Action, context: ActionContext, field: Rect) -> bool:
+    """Whether nothing followed the effect of this action on a field, the last two times."""
+    earlier, last = context.handle.field_effects.get((action.verb, field), (None, None))
+    return _may_hurry(action, context) and last is not None and earlier == last
 
 
 async def where_it_shows(
@@ -81,6 +90,14 @@ async def where_it_shows(
     with context.deadline_paused():
         found = await find_all_text(end, text, area, languages=context.host.languages)
     return [each.box for each in found if before.content_key(each.box) != end.content_key(each.box)]
+
+
+def _may_hurry(action: Action, context: ActionContext) -> bool:
+    return not (context.caller.agent or "settle" in action.model_fields_set)
+
+
+async def _field_that_was_filled(field: Rect, frame: Frame) -> Rect:
+    return field
 
 
 async def _field_with_focus(

@@ -29,7 +29,7 @@ from fleet.limb.handle import LimbHandle
 from fleet.limb.occupied import give_way
 from fleet.redact import scrub
 from fleet.results import Problem, Status
-from fleet.screen import Frame
+from fleet.screen import Frame, Rect
 from fleet.screen.changes.differences import Repaints
 from fleet.screen.changes.proof import Aim
 from fleet.screen.live import LiveScreen
@@ -116,6 +116,8 @@ class ActionContext:
         """Whether its `expect` takes a change for proof, so that hover must be kept apart."""
         self.typed: str | None = None
         """The text that it typed. It is empty for a secret."""
+        self.filled: Rect | None = None
+        """The field whose text it replaced, if the new text was proved."""
         self.repaints: Repaints | None = None
         """What was repainted since the first input, if `track_repaints` asked for that."""
         self.first_frame: Frame | None = None

@@ -2,7 +2,7 @@
 
 import pytest
 
-from fleet import Click, Type, Wait
+from fleet import Click, Fill, Type, Wait
 from tests.apps.application import running
 from tests.apps.chromium import Chromium
 from tests.support.driving import opened, step_of
@@ -39,3 +39,20 @@ async def test_only_what_was_quiet_twice_skips_the_pause(browser, tmp_path, sear
             assert browser.evaluate("customer.value") == name
             paused.append([step.ms >= PAUSE_MS for step in (click, typing)])
     assert paused == [[True, True], [True, True], [False, searches]]
+
+
+async def test_a_familiar_field_is_filled_without_the_pause_and_is_still_read_back(
+    browser, tmp_path
+):
+    steps = []
+    async with opened(tmp_path, one=browser.desktop) as group:
+        for name in ("Anna", "Rosa", "Emma", "Maximilian"):
+            browser.show(PAGE)
+            browser.evaluate("customer.maxLength = 6")
+            await step_of(group, Wait(text="Nothing yet", settle=0.3))
+            run = await group.do(with_long_default_pause(Fill, field="Customer", text=name))
+            steps += run.hosts["one"].steps
+            assert browser.evaluate("customer.value") == name[:6]
+    assert [step.verified for step in steps] == [True, True, True, False]
+    assert [step.ms >= PAUSE_MS for step in steps[:3]] == [True, True, False]
+    assert steps[3].data["value"] == "Maximi"

@@ -70,6 +70,7 @@ class Field:
         self.list_may_cover = False
         """Whether its list may open over it, and not only above or below."""
         self._rings: set[Rect] = set()
+        self._passed: Frame | None = None
         self._where, self._label, self._fenced = where, label, action.fence
         self._pointed_at = time.monotonic()
         context.data["box"] = list(control.box)
@@ -197,12 +198,13 @@ class Field:
         """Raise if more has changed than the control and its list."""
         now = self.context.frame()
         fence.check_geometry(self.start, now)
-        if self._fenced and (other := self._other_change(now)):
+        if self._fenced and now is not self._passed and (other := self._other_change(now)):
             raise FleetError(
                 Code.SCREEN_CHANGED,
                 f"a dialog-sized area changed while {self.name} was being worked",
                 data={"changed": list(other)},
             )
+        self._passed = now
 
     def is_hidden(self, frame: Frame, area: Rect) -> bool:
         """Whether something of a dialog's size has appeared over an area."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from fleet.actions import familiar
 from fleet.actions.forms import reading_back, segments
 from fleet.actions.forms.field import Field
 from fleet.actions.forms.focus import take_focus
@@ -37,6 +38,8 @@ async def fill_text(field: Field, text: str) -> None:
         await clipboard.undo_selection()
     await _close_suggestions(field, field.context.frame())  # They may have been slow to open.
     reading_back.conclude(field, text, found or await reading_back.from_screen(field, text, caret))
+    if field.context.verified:
+        field.context.filled = field.control.box
 
 
 async def fill_secret(field: Field, secret: str) -> None:
@@ -88,7 +91,9 @@ async def _replace(
         has_changed = contents.unlikeness(before, frame, area) > (caret.area if caret else 0)
         if has_changed and not contents.coloured_selection(frame, area):
             break
-    await _close_suggestions(field, await field.at_rest(area))
+    if through or not familiar.is_familiar(field.action, field.context, field.control.box):
+        await field.at_rest(area)
+    await _close_suggestions(field, field.context.frame())
     return lines
 
 

@@ -135,18 +135,18 @@ class ClipboardCheck:
         else:
             await field.press("End")
             return None
-        await field.press("Control_L+c")
-        copied, give_up = None, time.monotonic() + _COPY_SECONDS
-        while copied != wanted and time.monotonic() < give_up:
-            await field.context.sleep(_POLL_SECONDS)
-            if (text := await desktop.get_clipboard()) not in (None, marker):
-                copied = text
-        await field.press("Control_L+End" if lines else "End")
-        # The copy may still be on its way, and must not land on what is put back.
+        await field.press("Control_L+c", "Control_L+End" if lines else "End")
+        # When the selection has gone, the copy has been made, and cannot land on what is put back.
         async for frame in field.frames(_COPY_SECONDS):
             if not contents.selection_between(before, frame, field.control.text_area):
                 break
-        return copied
+        copied, give_up = None, time.monotonic() + _COPY_SECONDS
+        while True:
+            if (text := await desktop.get_clipboard()) not in (None, marker):
+                copied = text
+            if copied == wanted or time.monotonic() > give_up:
+                return copied
+            await field.context.sleep(_POLL_SECONDS)
 
 
 def _says_nothing(copied: str, wanted: str) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeVar
 
-from fleet.screen import Frame, Rect
+from fleet.screen import Frame, Rect, to_rgb
 from fleet.vision import layout
 from fleet.vision.controls.boxes import Box, find_boxes, find_underlines
 from fleet.vision.controls.control import Control
@@ -35,8 +35,9 @@ async def examine(frame: Frame, question: Callable[[Form], T]) -> T:
     """Answer a question about the form on a frame, in a worker thread."""
 
     def answer() -> T:
-        picture = picture_of(frame)
-        shapes = _shapes.get(frame.content_key(), lambda: _shapes_of(frame, picture))
+        # A view, because copying a whole screen takes longer than most questions.
+        picture = to_rgb(frame.pixels())
+        shapes = _shapes.get(frame.content_key(), lambda: _shapes_of(frame, picture_of(frame)))
         return question(Form(picture, *shapes))
 
     return await _workers.run(answer)
