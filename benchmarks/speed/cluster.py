@@ -21,7 +21,7 @@ import yaml
 
 from fleet import Fleet
 from fleet.cluster.client import connect
-from fleet.cluster.messages import WARDEN_ID
+from fleet.cluster.messages import LOCK_SERVICE_ID
 from fleet.cluster.settings import ClusterSettings
 from fleet.cluster.submit import play_on_cluster
 from fleet.lab.processes import LOOPBACK, Processes, Program
@@ -101,7 +101,7 @@ async def measure(lab: Simulator, processes: Processes, concurrency: int) -> dic
         "load_average": round(psutil.getloadavg()[0], 1),
         "processes": {**used, "submitter": usage(psutil.Process())},
         "run_history": await histories(settings, result.run),
-        "warden_history": await histories(settings, WARDEN_ID),
+        "warden_history": await histories(settings, LOCK_SERVICE_ID),
     }
 
 

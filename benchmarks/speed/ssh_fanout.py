@@ -33,7 +33,7 @@ def measure(testbed: Testbed) -> Iterator[Row]:
     for side in interleaved(sides, testbed.size(3, quick=1)):
         seconds[side].append(sides[side]())
     ours = median_of(seconds["fleet"])
-    yield Row(hosts.work, ours, "bare asyncssh", median_of(seconds["bare"]), Target("times", 1.25))
+    yield Row(hosts.work, ours, "bare asyncssh", median_of(seconds["bare"]), Target("times", 1.2))
     ansible = Figure(hosts.by_ansible(), "s")
     yield Row(hosts.work, ours, "Ansible with `raw`", ansible, Target("faster", 5))
 

@@ -19,7 +19,7 @@ from fleet.actions.seen_frame import renew_after_input
 from fleet.actions.waiting import settled
 from fleet.errors import Code, FleetError, failed_to_connect
 from fleet.events import FenceRefused, StepEnded, StepStarted
-from fleet.faults import internal_error
+from fleet.faults import as_fleet_error
 from fleet.inventory.host import Capability
 from fleet.limb import fence, turn  # noqa: F401 (`turn` adds old names, for old actions)
 from fleet.limb.context import ActionContext, StepContext
@@ -117,10 +117,8 @@ async def _attempt(action: Action, context: ActionContext) -> FleetError | None:
             await _act_and_verify(action, context)
             return None
         error = FleetError(Code.TIMEOUT, f"`{action.verb}` did not end within {action.timeout:g} s")
-    except FleetError as raised:
-        error = raised
     except Exception as raised:
-        error = internal_error(raised)
+        error = as_fleet_error(raised)
     return context.verdict_on(error)
 
 

@@ -35,18 +35,6 @@ async def handled_interruption(context: ActionContext) -> bool:
     return handled
 
 
-async def next_frame(context: ActionContext, after: Frame) -> bool:
-    """Wait for a frame other than `after`. False if the deadline comes first."""
-    if context.remaining <= 0:
-        return False
-    await handled_interruption(context)
-    while context.frame() is after:
-        if context.remaining <= 0:
-            return False
-        await context.pause(context.remaining)
-    return True
-
-
 async def settled(
     context: ActionContext,
     since: Frame,

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import importlib
-import logging
 import math
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
@@ -34,7 +33,6 @@ from fleet.transport.tcp import handshake_limit
 from fleet.transport.trust import Trust
 
 _T = TypeVar("_T")
-_log = logging.getLogger("fleet")
 
 Connect = Callable[..., Awaitable[Any]]
 """A transport's `connect` function."""

@@ -11,7 +11,7 @@ import anyio
 
 from fleet.actions.perform import status_of
 from fleet.errors import Code, FleetError
-from fleet.faults import internal_error
+from fleet.faults import as_fleet_error
 from fleet.inventory.host import Host
 from fleet.results import Problem, Status
 from fleet.scheduler.coordinator import Coordinator
@@ -75,7 +75,7 @@ async def fan_out(
             try:
                 status, error = await work(host, slot)
             except Exception as raised:
-                known = raised if isinstance(raised, FleetError) else internal_error(raised)
+                known = as_fleet_error(raised)
                 status, error = status_of(known), Problem.of(known)
             await coordinator.host_ended(host.name, run.host_ended(host.name, status, error))
         finally:
@@ -96,9 +96,8 @@ async def fan_out(
                     reason = await coordinator.admit(host.name)
                 if reason is None:
                     if len(run.hosts) == 1:
-                        await run_host(
-                            host, Slot(free_slots)
-                        )  # A task would only add to its latency.
+                        # A task would only add to its latency.
+                        await run_host(host, Slot(free_slots))
                     else:
                         hosts.start_soon(run_host, host, Slot(free_slots))
                     continue

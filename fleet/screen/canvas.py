@@ -33,8 +33,6 @@ class Canvas:
         self._tiles: list[Tile] = []
         self._partial: dict[int, Pixels] = {}
         self._touched: set[int] = set()
-        self.damage: list[int] = []
-        """The tiles in which the latest frame differs from the one before it."""
 
     def reset(self, width: int, height: int) -> None:
         """Start a black picture, for a new link or a new size. It shows at the next commit."""
@@ -84,11 +82,7 @@ class Canvas:
         for index, pixels in self._partial.items():
             tiles[index] = intern(pixels.tobytes())
         touched, self._touched, self._partial = self._touched, set(), {}
-        if before.epoch != self._epoch:
-            self.damage = []
-        elif damage := [index for index in touched if tiles[index] is not before.tiles[index]]:
-            self.damage = sorted(damage)
-        else:
+        if before.epoch == self._epoch and all(tiles[at] is before.tiles[at] for at in touched):
             return
         size = self.width, self.height
         self.frame = Frame(

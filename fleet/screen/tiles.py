@@ -69,7 +69,7 @@ def colour_distance(one: Pixels, other: Pixels) -> npt.NDArray[np.uint8]:
     first, second = (np.ascontiguousarray(each)[..., None].view(np.uint8) for each in (one, other))
     apart = np.maximum(first, second) - np.minimum(first, second)
     # This is many times quicker than `max` along an axis of three.
-    return np.maximum(np.maximum(apart[..., 0], apart[..., 1]), apart[..., 2])
+    return np.asarray(np.maximum(np.maximum(apart[..., 0], apart[..., 1]), apart[..., 2]))
 
 
 def to_rgb(pixels: Pixels) -> npt.NDArray[np.uint8]:

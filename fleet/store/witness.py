@@ -10,6 +10,7 @@ from __future__ import annotations
 import json
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 
 from fleet.errors import Code, FleetError
@@ -22,8 +23,12 @@ class Witness:
     """Its own failures are ignored, as it only backs up the journal."""
 
     def __init__(self, home: Path, run: str) -> None:
-        self._path = home / "sent" / run
+        self._home, self._run = home, run
         self._begun = False
+
+    @cached_property
+    def _path(self) -> Path:
+        return self._home / "sent" / self._run
 
     def note(self, host: str, step: str, verb: str, started: float) -> None:
         with suppress(OSError):

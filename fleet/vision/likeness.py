@@ -100,7 +100,7 @@ def _has_outline(strip: Strip) -> bool:
         return False
     columns = picture.max(axis=0)
     faint = np.count_nonzero((columns > INKED // 3) & (columns < INKED))
-    return faint < max(height, len(columns) / 4) and not any(
+    return int(faint) < max(height, len(columns) / 4) and not any(
         (picture[:, left:right] >= INKED).mean(axis=1).max() > 0.9
         for left, right, _ in strip.cells
         if right - left > 2 * height

@@ -64,7 +64,7 @@ def test_equal_pixels_are_the_same_tiles_however_they_were_drawn():
     painted.paint(0, 0, np.full((HEIGHT, WIDTH), 3, np.uint32))
     for canvas in (filled, painted):
         canvas.commit()
-    assert filled.frame.changed_tiles(painted.frame) == [] and filled.damage == list(range(12))
+    assert filled.frame.changed_tiles(painted.frame) == []
 
 
 def test_a_content_key_ignores_what_lies_outside_its_area():

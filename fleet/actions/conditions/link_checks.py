@@ -4,16 +4,11 @@ from __future__ import annotations
 
 import time
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 import anyio
 
 from fleet.actions.conditions.check import Check, Sighting
 from fleet.errors import FINAL_CODES, Code, FleetError
-
-if TYPE_CHECKING:
-    pass
-
 
 _REDIAL_SECONDS = 1.0
 _PING_SECONDS = 1.0

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from copy import copy
 from functools import wraps
-from typing import TYPE_CHECKING, NamedTuple, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Generic, NamedTuple, TypeAlias, TypeVar
+
+import xxhash
 
 from fleet.screen._numpy import np
 from fleet.screen.frame import Frame, pieces
@@ -21,11 +23,27 @@ _Answer = TypeVar("_Answer")
 _CARET_WIDTH = 3
 # Letters of one word join; lines of text stay apart.
 _JOIN = (8, 2)
-_REMEMBERED_PAIRS, _REMEMBERED_ANSWERS = 4096, 512
 _PENDING_FRAMES = 4
 
-# Alike desktops make the same changes, so each pair of tiles is compared once.
-_tile_changes: dict[bytes, tuple[Rect, int]] = {}
+
+class _Answers(Generic[_Answer]):
+    """A cache that starts afresh when it is full."""
+
+    def __init__(self, most: int) -> None:
+        self._most = most
+        self._known: dict[Hashable, _Answer] = {}
+
+    def get(self, key: Hashable, find: Callable[[], _Answer]) -> _Answer:
+        if (answer := self._known.get(key)) is None:
+            if len(self._known) >= self._most:
+                self._known.clear()
+            answer = self._known[key] = find()
+        return answer
+
+
+# Alike desktops make the same changes, and each change is asked about several times.
+_tile_changes: _Answers[tuple[Rect, int]] = _Answers(4096)
+_clusters: _Answers[list[list[Change]]] = _Answers(256)
 
 
 class Change(NamedTuple):
@@ -48,10 +66,22 @@ def changes(before: Frame, after: Frame) -> list[Change]:
 
 
 def changes_by_area(before: Frame, after: Frame, areas: Sequence[Rect]) -> list[list[Change]]:
-    """The clusters in each area, and last those in none. A pixel belongs to its first area."""
+    """The clusters in each area, and last those in none. A pixel belongs to its first area.
+
+    The lists are shared between callers, so do not change them.
+    """
+    indexes = after.changed_tiles(before)
+    digests = [frame.tiles[index].digest for index in indexes for frame in (before, after)]
+    key = xxhash.xxh3_128_digest(b"".join(digests)), after.columns, *indexes, *areas
+    return _clusters.get(key, lambda: _compared(before, after, indexes, areas))
+
+
+def _compared(
+    before: Frame, after: Frame, indexes: list[int], areas: Sequence[Rect]
+) -> list[list[Change]]:
     parts: list[list[Change]] = [[] for _ in range(len(areas) + 1)]
     columns = after.columns
-    for index in after.changed_tiles(before):
+    for index in indexes:
         x, y = index % columns * TILE, index // columns * TILE
         old, new = before.tiles[index], after.tiles[index]
         inner, pixels = _tile_change(old, new)
@@ -85,17 +115,13 @@ def remembered(
     examine: Callable[[Frame, Frame, Rect], _Answer],
 ) -> Callable[[Frame, Frame, Rect], _Answer]:
     """Examine each change once, however often and on however many desktops it is asked about."""
-    answers: dict[tuple[bytes, bytes, Rect, Rect], _Answer] = {}
+    answers: _Answers[_Answer] = _Answers(512)
 
     @wraps(examine)
     def answer(before: Frame, after: Frame, box: Rect) -> _Answer:
         inside = box.clipped(after.bounds)
         key = before.tiles_key(inside), after.tiles_key(inside), box, inside
-        if (known := answers.get(key)) is None:
-            if len(answers) >= _REMEMBERED_ANSWERS:
-                answers.clear()
-            known = answers[key] = examine(before, after, box)
-        return known
+        return answers.get(key, lambda: examine(before, after, box))
 
     return answer
 
@@ -156,16 +182,12 @@ class Repaints:
 
 def _tile_change(before: Tile, after: Tile) -> tuple[Rect, int]:
     key = before.digest + after.digest
-    if (known := _tile_changes.get(key)) is None:
-        if len(_tile_changes) >= _REMEMBERED_PAIRS:
-            _tile_changes.clear()
-        known = _tile_changes[key] = _extent(before.pixels != after.pixels)
-    return known
+    return _tile_changes.get(key, lambda: _extent(before.pixels != after.pixels))
 
 
 def _extent(mask: Mask) -> tuple[Rect, int]:
     """The box around the set pixels, of which there must be some, and how many they are."""
-    rows, columns = np.nonzero(mask.any(axis=1))[0], np.nonzero(mask.any(axis=0))[0]
-    x, y = int(columns[0]), int(rows[0])
-    box = Rect(x, y, int(columns[-1]) + 1 - x, int(rows[-1]) + 1 - y)
+    (height, width), across, down = mask.shape, mask.tobytes(), mask.T.tobytes()
+    x, y = down.find(1) // height, across.find(1) // width
+    box = Rect(x, y, down.rfind(1) // height + 1 - x, across.rfind(1) // width + 1 - y)
     return box, int(np.count_nonzero(mask))

@@ -70,9 +70,9 @@ def is_recoloured(before: Frame, after: Frame, box: Rect) -> bool:
     inner = box.grown(-2, -2)
     if min(inner.w, inner.h) < 4:
         return False
-    pictures = before.pixels(inner), after.pixels(inner)
-    if any(each.min() == each.max() for each in pictures):
+    if is_blank(after, inner):
         return False
+    pictures = before.pixels(inner), after.pixels(inner)
     old, new = (colour_distance(each[:, 1:], each[:, :-1]) for each in pictures)
     strokes = np.maximum(old, new) > _STROKE
     # A round corner shows an edge only where the control differs from what is behind it.
@@ -167,7 +167,7 @@ def is_bar(box: Rect) -> bool:
 
 def is_blank(frame: Frame, box: Rect) -> bool:
     pixels = frame.pixels(box)
-    return bool((pixels == pixels[0, 0]).all())
+    return pixels.tobytes() == pixels[0, 0].tobytes() * box.area
 
 
 def has_lost_its_text(before: Frame, after: Frame, box: Rect) -> bool:

@@ -117,7 +117,7 @@ def _planar(data: bytes, width: int, height: int) -> Pixels:
         planes = np.frombuffer(reader.take(count * width * height), np.uint8)
         return from_rgb(planes.reshape(count, height, width)[-3:, ::-1].transpose(1, 2, 0))
     runs = reader.rest()
-    _check_runs(runs, width, height * count)
+    _check_runs(runs, width, height, count)
     if header & _NO_ALPHA:
         runs = _blank_row(width) * height + runs
     blue_first = np.frombuffer(expand_planes(runs, width, height), ">u4")
@@ -134,8 +134,17 @@ def _segment(control: int) -> tuple[int, int]:
 _SEGMENTS = tuple(map(_segment, range(256)))
 
 
-def _check_runs(runs: bytes, width: int, rows: int) -> None:
-    at, segments = 0, _SEGMENTS
+def _check_runs(runs: bytes, width: int, height: int, planes: int) -> None:
+    at, checked = 0, b""
+    for _ in range(planes):
+        # Grey pixels have the same three planes.
+        if not (checked and runs.startswith(checked, at)):
+            checked = runs[at : _end_of_plane(runs, at, width, height)]
+        at += len(checked)
+
+
+def _end_of_plane(runs: bytes, at: int, width: int, rows: int) -> int:
+    segments = _SEGMENTS
     try:
         for _ in range(rows):
             left = width
@@ -149,6 +158,7 @@ def _check_runs(runs: bytes, width: int, rows: int) -> None:
         at = len(runs) + 1
     if at > len(runs):
         raise malformed("a planar bitmap that is cut short")
+    return at
 
 
 def _blank_row(width: int) -> bytes:
