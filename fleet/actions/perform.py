@@ -162,6 +162,8 @@ async def _report_delivery(action: Action, watch: Watch | None, context: ActionC
     observer = context.step.observer
     if not (observer and context.sent and context.step.in_playbook):
         return
+    if not (watch or action.is_input):
+        return  # Its result follows at once.
     may_disconnect = watch is not None and watch.survives_disconnect
     if action.is_input and context.in_doubt and context.desktop_channel.link and not may_disconnect:
         await context.confirm()

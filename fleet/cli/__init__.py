@@ -95,7 +95,7 @@ def main() -> None:
     """Exit status: 0 every host ok, 1 some host not ok, 2 bad input, 130 interrupted."""
     # Loading libraries, and then hundreds of hosts, makes many objects and little garbage.
     gc.set_threshold(50_000, 20, 20)
-    # numpy would start a spinning thread for each core, and fleet multiplies no matrices.
+    # numpy would start a spinning thread for each core, and fleet multiplies only small matrices.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # pydantic would search every installed package for plugins.
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")

@@ -167,7 +167,7 @@ def is_bar(box: Rect) -> bool:
 
 def is_blank(frame: Frame, box: Rect) -> bool:
     pixels = frame.pixels(box)
-    return pixels.tobytes() == pixels[0, 0].tobytes() * box.area
+    return pixels.tobytes() == pixels[:1, :1].tobytes() * box.area
 
 
 def has_lost_its_text(before: Frame, after: Frame, box: Rect) -> bool:
