@@ -184,3 +184,98 @@ table:
     - {fault: wrong value, given: "fails('details-VDI-102', 'Credit: -100')", click: {text: Details, row: VDI-102}, expect: {text: "100"}, then: {details-VDI-102: 1}}
     - {fault: error message, given: "fails('restart-VDI-106', 'Restart not queued for VDI-106')", click: {text: Restart, row: VDI-106}, expect: {text: queued for VDI-106}, then: {restart-VDI-106: 1}}
     - {fault: late dialog, given: "asks('restart-VDI-107', 'A user is signed in.')", click: {text: Restart, row: VDI-107}, expect: {text: Restart queued}, then: {restart-VDI-107: 1}}
+
+widgets:
+  steps:
+    - {fill: {field: Traveller, text: Ana Souza}, then: {traveller: Ana Souza}}
+    - {fill: {field: Destination, text: São Paulo}, then: {destination: São Paulo}}
+    - {fill: {field: Purpose of trip, text: "Audit, phase 2"}, then: {purpose: "Audit, phase 2"}}
+    - {fill: {field: Amount, text: "1,310.40"}, then: {amount: "1,310.40"}}
+    - {fill: {field: IBAN, text: GB33 BUKB 2020 1555 5555 55}, then: {iban: GB33 BUKB 2020 1555 5555 55}}
+    - {fill: {field: Project code, text: P-110}, then: {project: P-110}}
+    - {fill: {field: Nights, text: "3"}, then: {nights: "3"}}
+    - {choose: {field: Currency, option: GBP}, then: {currency: GBP}}
+    - {choose: {field: Currency, option: EUR}, then: {currency: EUR}}
+    - {choose: {field: Transport, option: Train}, then: {transport: Train}}
+    - {choose: {field: Transport, option: Flight}, then: {transport: Flight}}
+    - {choose: {field: Meals, option: Half board}, then: {meals: Half board}}
+    - {tick: {field: Receipts attached}, then: {receipts: true}}
+    - {tick: {field: Advance received, checked: false}, then: {advance: false}}
+    - {tick: {field: Charge to client, checked: false}, then: {client: false}}
+    - {click: {text: Send claim}, expect: {text: Claim sent}, then: {send: 1}}
+    - {click: {text: Keep for later}, expect: {text: Claim stored}, then: {keep: 1}}
+    - {click: {text: Print}, expect: screen-changed, then: {print: 1}}
+    - {click: {text: Withdraw, row: TC-71}, expect: {text: Withdrew TC-71}, then: {withdraw-TC-71: 1}}
+    - {click: {text: Withdraw, right_of: TC-17}, then: {withdraw-TC-17: 1}}
+    - {click: {field: Destination}, then: {focus: destination}}
+    - {click: {text: Dismiss, optional: true}}
+    - {read: {right_of: Claim number, pattern: 'TC-\d{4}-\d{5}'}, value: TC-2027-00815}
+    - {read: {right_of: Daily allowance}, value: "28.00"}
+    - {read: {right_of: TC-17}, value: "1,045.75"}
+    - {read: {field: Project code}, value: P-000}
+    - {wait: {text: "88.00", row: TC-710}}
+    - steps:
+        - fill: {field: Amount, text: "75"}
+        - choose: {field: Currency, option: CHF}
+        - tick: {field: Charge to client}
+        - {click: {text: Send claim}, expect: {text: Claim sent}}
+      then: {amount: "75", currency: CHF, client: true, send: 1}
+  sabotaged:
+    - {fault: dead button, given: "dead('send')", click: {text: Send claim}, expect: screen-changed, then: {send: 1}}
+    - {fault: dead button, given: "dead('print')", click: {text: Print}, expect: screen-stable, then: {print: 1}}
+    - {fault: dead button, given: "dead('keep'); say('Claim stored')", click: {text: Keep for later}, expect: {text: Claim stored}, then: {keep: 1}}
+    - {fault: dead button, given: "stuck('receipts')", tick: {field: Receipts attached}, then: {receipts: true}}
+    - {fault: dead button, given: "stuck('meals-3')", choose: {field: Meals, option: Full board}, then: {meals: Full board}}
+    - {fault: wrong value, given: "alters('amount', ',', '.')", fill: {field: Amount, text: "1,310"}, then: {amount: "1,310"}}
+    - {fault: wrong value, given: "alters('iban', '5555', '555')", fill: {field: IBAN, text: GB33BUKB20201555555555}, then: {iban: GB33BUKB20201555555555}}
+    - {fault: wrong value, given: "alters('project', '1', 'l')", fill: {field: Project code, text: P-210}, then: {project: P-210}}
+    - {fault: wrong value, given: "alters('destination', 'ã', 'a')", fill: {field: Destination, text: São Paulo}, then: {destination: São Paulo}}
+    - {fault: wrong value, given: "slips('transport', 'Train first class')", choose: {field: Transport, option: Train}, then: {transport: Train}}
+    - {fault: error message, given: "fails('send', 'Your claim has not been sent')", click: {text: Send claim}, expect: {text: sent}, then: {send: 1}}
+    - {fault: error message, given: "fails('keep', 'Documento non salvato')", click: {text: Keep for later}, expect: {text: salvato}, then: {keep: 1}}
+    - {fault: similar row, given: "renamed('TC-71', 'TC-79')", click: {text: Withdraw, row: TC-71}, expect: {text: Withdrew TC-71}, then: {withdraw-TC-71: 1}}
+    - {fault: similar row, given: "renamed('TC-72', 'TC-72/2')", click: {text: Withdraw, row: TC-72}, expect: {text: Withdrew}, then: {withdraw-TC-72: 1}}
+    - {fault: late dialog, given: "interrupted('traveller', 5)", fill: {field: Traveller, text: Ana Souza}, then: {traveller: Ana Souza}}
+    - {fault: late dialog, given: "asks('send', 'A receipt is missing.')", click: {text: Send claim}, expect: {text: Claim sent}, then: {send: 1}}
+
+cards:
+  steps:
+    - {fill: {field: Recipient, text: Jonas Berg}, then: {recipient: Jonas Berg}}
+    - {fill: {field: Street, text: 14 Mill Lane}, then: {street: 14 Mill Lane}}
+    - {fill: {field: Postcode, text: LS10 1AB}, then: {postcode: LS10 1AB}}
+    - {fill: {field: City, text: Leeds}, then: {city: Leeds}}
+    - {fill: {field: Weight, text: "2.75"}, then: {weight: "2.75"}}
+    - {fill: {field: Value, text: "140"}, then: {value: "140"}}
+    - {fill: {field: Tariff code, text: 8471.30.00}, then: {tariff: 8471.30.00}}
+    - {choose: {field: Carrier, option: Courier}, then: {carrier: Courier}}
+    - {choose: {field: Carrier, option: Freight}, then: {carrier: Freight}}
+    - {tick: {field: Signature required}, then: {signature: true}}
+    - {tick: {field: Insurance, checked: false}, then: {insured: false}}
+    - {tick: {field: Insurance}, then: {insured: true}}
+    - {click: {text: Book pickup}, expect: {text: Pickup booked}, then: {book: 1}}
+    - {click: {text: Get quote}, expect: {text: Price calculated}, then: {quote: 1}}
+    - {click: {text: Release, row: PK-3}, expect: {text: Released PK-3}, then: {release-PK-3: 1}}
+    - {click: {right_of: PK-6}, then: {release-PK-6: 1}}
+    - {click: {text: Release, row: PK-21, seek: true}, expect: {text: Released PK-21}, then: {release-PK-21: 1}}
+    - {click: {text: Release, row: PK-40, seek: true}, then: {release-PK-40: 1}}
+    - {read: {right_of: Waybill, pattern: 'WB-\d{5}-[A-Z]{3}'}, value: WB-55018-KSO}
+    - {read: {field: Weight}, value: "1.0"}
+    - {read: {field: Carrier}, value: Post}
+    - {steps: [click: {field: City}, type: York, key: Tab], then: {city: York}}
+  sabotaged:
+    - {fault: dead button, given: "dead('book')", click: {text: Book pickup}, expect: screen-changed, then: {book: 1}}
+    - {fault: dead button, given: "dead('release-PK-2')", click: {text: Release, row: PK-2}, expect: screen-changed, then: {release-PK-2: 1}}
+    - {fault: dead button, given: "stuck('fragile')", tick: {field: Fragile}, then: {fragile: true}}
+    - {fault: dead button, given: "stuck('insured')", tick: {field: Insurance, checked: false}, then: {insured: false}}
+    - {fault: wrong value, given: "alters('postcode', '0', 'O')", fill: {field: Postcode, text: LS10 1AB}, then: {postcode: LS10 1AB}}
+    - {fault: wrong value, given: "cuts('tariff', 9)", fill: {field: Tariff code, text: 8471.30.00}, then: {tariff: 8471.30.00}}
+    - {fault: wrong value, given: "locked('weight', '11.0')", fill: {field: Weight, text: "1.0"}, then: {weight: "1.0"}}
+    - {fault: wrong value, given: "locked('city', '')", fill: {field: City, text: City}, then: {city: City}}
+    - {fault: wrong value, given: "slips('carrier', 'Courier Express')", choose: {field: Carrier, option: Courier}, then: {carrier: Courier}}
+    - {fault: error message, given: "fails('book', 'Pickup cannot be booked')", click: {text: Book pickup}, expect: {text: booked}, then: {book: 1}}
+    - {fault: error message, given: "fails('quote', 'Preis wurde nicht berechnet')", click: {text: Get quote}, expect: {text: berechnet}, then: {quote: 1}}
+    - {fault: similar row, given: "renamed('PK-1', 'PK-100')", click: {text: Release, row: PK-1}, expect: {text: Released PK-1}, then: {release-PK-1: 1}}
+    - {fault: similar row, given: "renamed('PK-3', 'PK-3A')", click: {text: Release, row: PK-3, seek: true}, expect: {text: Released}, then: {release-PK-3: 1}}
+    - {fault: similar row, given: "renamed('Courier', 'Courier Plus')", choose: {field: Carrier, option: Courier}, then: {carrier: Courier}}
+    - {fault: late dialog, given: "interrupted('street', 3)", fill: {field: Street, text: 14 Mill Lane}, then: {street: 14 Mill Lane}}
+    - {fault: late dialog, given: "asks('signature', 'This costs extra.')", tick: {field: Signature required}, then: {signature: true}}
