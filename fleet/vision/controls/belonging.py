@@ -81,6 +81,9 @@ def likeliest(form: Form, labels: Sequence[Rect], kinds: Sequence[Kind]) -> list
     found: list[_Costed] = []
     for given in labels:
         label = max(without_toggles([given], form.toggles), key=lambda each: each.w, default=given)
+        # The line of a label on a button may take in the whole button, with its checkbox.
+        if toggle := next((each.box for each in form.toggles if given.contains(each.box)), None):
+            label = label._replace(y=toggle.y, h=toggle.h) if given.h > 1.6 * toggle.h else label
         placed = _Label(form, label)
         own = [*placed.candidates(), *(placed.groups() if "group" in kinds else ())]
         # The label of a checkbox is not also the label of the box below it.
@@ -201,18 +204,22 @@ class _Label:
             if self._is_claimed(box, "beside") or self._has_own_line_before(box):
                 return None
             distance = (box.x - self.line.right) / self.unit
-            if distance > 12 and not self._shares_ground(box):
+            if distance > 12 and not self._shares_pane(box):
                 return None
             # A tall box in the next column is level with many labels.
             is_next_column = distance > 8 and box.h > 4 * self.unit and self._has_box_below()
             return _BESIDE + min(distance, 40) / 80 + _UNUSUAL * is_next_column
         return self._cost_below(box)
 
-    def _shares_ground(self, box: Rect) -> bool:
-        """A far box on another colour is in another window or pane."""
-        before = part(self.form.picture, Rect(box.x - 12, box.y, 6, box.h))
+    def _shares_pane(self, box: Rect) -> bool:
+        """A far box on another colour, or whose page goes on in another, is in another window."""
         ground = usual_colour(part(self.form.picture, self.label.grown(3, 3)))
-        return bool(difference(usual_colour(before)[None], ground)[0] <= 24)
+        before = Rect(box.x - 12, box.y, 6, box.h)
+        around = Rect(box.x + 4, box.y - box.h, box.w - 8, 3 * box.h + 8)
+        return bool(
+            difference(usual_colour(part(self.form.picture, before))[None], ground)[0] <= 24
+            and (difference(part(self.form.picture, around), ground) <= 24).mean() > 0.1
+        )
 
     def _is_beside(self, box: Rect) -> bool:
         if box.x < self.label.right or not is_level(self.label, box):

@@ -65,10 +65,8 @@ def is_on(frame: Frame, toggle: Control) -> bool | None:
         return tracks.pop() if len(tracks) == 1 else _knob_is_right(picture)
     if (state := _has_mark(picture, toggle.kind)) is not False:
         return state
-    if (
-        toggle.paper
-        and difference(usual_colour(picture)[None], np.array(toggle.paper, np.uint8))[0] < 20
-    ):
+    centre = picture[len(picture) // 2, picture.shape[1] // 2]
+    if toggle.paper and difference(centre[None], np.array(toggle.paper, np.uint8))[0] < 20:
         return False
     return _is_filled(picture, _colour_around(picture_of(frame, around)), toggle.kind)
 
