@@ -66,7 +66,9 @@ def edges_of(frame: Frame) -> Edges:
 
 def runs(flags: Mask) -> list[tuple[int, int]]:
     """The start and the end of each stretch that is true."""
-    ends = np.flatnonzero(np.diff(flags, prepend=False, append=False)).tolist()
+    padded = np.zeros(len(flags) + 2, np.bool_)
+    padded[1:-1] = flags
+    ends = (padded[1:] != padded[:-1]).nonzero()[0].tolist()
     return list(zip(ends[::2], ends[1::2], strict=True))
 
 

@@ -11,6 +11,7 @@ import numpy as np
 import numpy.typing as npt
 
 from fleet.screen import Frame, Pixels, Rect, to_rgb
+from fleet.screen.tiles import colour_distance
 from fleet.vision import strips
 from fleet.vision.strips import Line
 from fleet.vision.work import Memo
@@ -19,6 +20,7 @@ _Levels = npt.NDArray[np.int16]
 
 _LEAST_PLAIN_SHARE = 0.3
 _SAME_COLOUR, _LEAST_SPECK = 16, 60
+_SHADE = 8
 _SHORTEST_SELECTION = 10
 _TALLEST_SQUIGGLE = 5
 
@@ -40,7 +42,8 @@ def _isolate(pixels: Pixels) -> list[Line]:
     colours, counts = np.unique(pixels, return_counts=True)
     common = colours[np.argsort(-counts)[:3]]
     off = np.abs(rgb - to_rgb(common[:1]))
-    for colour in common[1:]:
+    # A band of a shaded ground is a block too, but of nearly the same colour.
+    for colour in common[1:][colour_distance(common[1:], common[:1]) > _SHADE]:
         if (block := _block_of(pixels == colour)) is not None:
             _repaint(off, rgb, block, to_rgb(np.array([colour], np.uint32)))
     if (off.max(axis=2) <= _SAME_COLOUR).mean() < _LEAST_PLAIN_SHARE:

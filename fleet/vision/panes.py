@@ -1,13 +1,14 @@
 """Where the wheel may be turned, and whether turning it scrolled anything.
 
 Over a drop-down list, a number field or a slider, the wheel changes a value. So it is turned only
-over a pane's background: a tall plain area with text on it, or the rows of a ruled list.
+over a pane's background: a tall plain area with text on it, or the rows of a ruled list. If that
+scrolls nothing, it is turned over a scroll bar.
 """
 
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial, reduce
 from statistics import median
 from typing import NamedTuple
@@ -16,6 +17,7 @@ import numpy as np
 import numpy.typing as npt
 
 from fleet.screen import Frame, Pixels, Rect
+from fleet.vision.controls.surfaces import Surfaces, difference, picture_of
 from fleet.vision.edges import Mask, edges_of, runs
 from fleet.vision.text import labels
 from fleet.vision.work import Workers
@@ -28,6 +30,7 @@ _STRIP = 32
 _FEWEST_VOTES = 10
 _SMALL_PANE = 200
 _LEAST_GROUND = 0.25
+_FAINTEST_THUMB = 16
 
 _workers = Workers("panes", 2)
 
@@ -130,7 +133,29 @@ def _panes(
             ground = np.isin(numbers[box.y : box.bottom, box.x : box.right], members)
             if ground.any():
                 panes.append(_pane(box, ground, size, down))
+        if candidates is likely:
+            panes += _scroll_bars(frame, area, texts, size)
     return panes
+
+
+def _scroll_bars(frame: Frame, area: Rect, texts: list[Rect], size: int) -> Iterator[Pane]:
+    """A thumb is a thin upright bar on a plain track, at the right edge of a pane with texts."""
+    surfaces, upright = Surfaces(picture_of(frame)), edges_of(frame).upright
+    for number, bar in surfaces.at_least(3, 3 * size):
+        (x, y), rows = bar.centre, slice(bar.y + 2, bar.bottom - 2)
+        if bar.w > 2 * size or bar.x < 2 or not area.contains(bar):
+            continue
+        own, left = surfaces.picture[y, x], surfaces.picture[rows, bar.x - 2]
+        edge = upright[rows, bar.right + 2 : bar.right + 2 * size].all(axis=0).any()
+        beside = Rect(bar.x - _WIDEST_CONTROL * size, area.y, _WIDEST_CONTROL * size, area.h)
+        if (
+            surfaces.mask(number, bar).mean() > 0.9
+            and difference(left, own).min() >= _FAINTEST_THUMB
+            and np.ptp(left, axis=0).max() < _FAINTEST_THUMB
+            and (edge or bar.right + 2 * size >= frame.width)
+            and sum(map(beside._replace(y=bar.y, h=bar.h).overlaps, texts)) >= 2
+        ):
+            yield Pane(beside.clipped(area), (x, y), area.h)
 
 
 def _lists(texts: list[Rect], size: int) -> list[Rect]:

@@ -57,7 +57,8 @@ class Place:
             if relation in ("above", "below"):
                 # Things on one line are equally far, though their letters differ in height.
                 along, across = along + gaps[1] + gaps[0] // 8, across + gaps[0]
-            else:
+            elif relation != "row" or not self.anchors.keys() & {"above", "below"}:
+                # In a row and under a heading, the heading alone says which thing is meant.
                 along, across = along + gaps[0], across + gaps[1]
         return along, across
 

@@ -11,6 +11,7 @@ import numpy.typing as npt
 import xxhash
 
 from fleet.screen import Pixels, Rect, to_rgb
+from fleet.vision.edges import runs
 from fleet.vision.work import Memo
 
 Grey = npt.NDArray[np.uint8]
@@ -166,7 +167,7 @@ def _erase_underline(distance: npt.NDArray[np.int16], inner: Rect) -> None:
         if (
             filled[y] > 0.7
             and filled[y - 1] < 0.25
-            and max(end - start for start, end in _runs(inked[y])) > inner.h
+            and max(end - start for start, end in runs(inked[y])) > inner.h
         ):
             distance[y] = 0
 
@@ -174,7 +175,7 @@ def _erase_underline(distance: npt.NDArray[np.int16], inner: Rect) -> None:
 def _bands(ink: Grey) -> list[tuple[int, int]]:
     """Rows of ink. Lines that an icon or a border had joined come apart; accents stay."""
     bands: list[tuple[int, int]] = []
-    for top, bottom in _runs(ink.max(axis=1) >= INKED // 2):
+    for top, bottom in runs(ink.max(axis=1) >= INKED // 2):
         if bands:
             short, tall = sorted((bottom - top, bands[-1][1] - bands[-1][0]))
             if short < max(_SHORTEST + 1, tall // 2):
@@ -192,18 +193,11 @@ def _line(ink: Grey, top: int, bottom: int) -> Line | None:
     picture = ink[top:bottom, left:right].copy()
     cells = tuple(
         Cell(start, end, xxhash.xxh3_64_intdigest(picture.T[start:end].tobytes(), bottom - top))
-        for start, end in _runs(strongest[left:right] >= INKED)
+        for start, end in runs(strongest[left:right] >= INKED)
     )
     return Line(
         Rect(left, top, right - left, bottom - top), Strip(_digest(picture), picture, cells)
     )
-
-
-def _runs(flags: npt.NDArray[np.bool_]) -> list[tuple[int, int]]:
-    padded = np.zeros(len(flags) + 2, np.bool_)
-    padded[1:-1] = flags
-    ends = (padded[1:] != padded[:-1]).nonzero()[0].tolist()
-    return list(zip(ends[::2], ends[1::2], strict=True))
 
 
 def _digest(picture: Grey) -> bytes:

@@ -5,7 +5,7 @@ import pytest
 from fleet.screen import Rect
 from fleet.screen.changes.differences import Change
 from fleet.screen.changes.shapes import is_speck
-from fleet.vision.controls.belonging import before_a_box, controls_of
+from fleet.vision.controls.belonging import before_a_box, controls_in_cell, controls_of
 from fleet.vision.controls.contents import rings_between
 from fleet.vision.controls.toggles import is_on
 from fleet.vision.panes import panes_of
@@ -136,3 +136,79 @@ async def test_the_wheel_is_not_turned_over_a_windows_bars():
     panes = await panes_of(screen.frame, screen.frame.bounds, down=True, languages=())
     assert panes
     assert all(Rect(4, 30, 596, 350).contains(Rect(*each.point, 1, 1)) for each in panes)
+
+
+@pytest.mark.parametrize(("rim", "dot"), [("#808080", "#404040"), ("#0075ff", "#0075ff")])
+async def test_a_radios_dot_is_seen_whatever_colour_a_ticked_box_has(rim, dot):
+    screen = Screen()
+    checkbox(screen, 20, 100, "Sent", *(("white", "black") if dot != rim else (dot, "white")))
+    screen.pen.ellipse((20, 40, 38, 58), "white", rim)
+    screen.pen.ellipse((24, 44, 34, 54), dot)
+    assert await state_of(screen, screen.write(46, 41, "Tunnel")) is True
+
+
+@pytest.mark.parametrize("on", [False, True])
+async def test_a_switch_at_the_far_end_of_a_card_may_have_its_state_written_before_it(on):
+    screen = Screen()
+    screen.pen.rectangle((10, 30, 620, 80), "white", "#d0d0d0")
+    label = screen.write(24, 47, "Remote Desktop")
+    screen.write(525, 47, "On" if on else "Off")
+    screen.pen.rounded_rectangle((560, 45, 599, 64), 10, "#005fb8" if on else "white", "#606060")
+    screen.pen.ellipse((564 + 20 * on, 49, 575 + 20 * on, 60), "white" if on else "#606060")
+    assert await state_of(screen, label) is on
+
+
+async def test_the_lines_under_labels_are_no_fields():
+    screen, labels = Screen(), []
+    for y, text in ((40, "Vendor"), (68, "Group")):
+        labels.append(screen.write(20, y + 4, text))
+        screen.pen.line((20, y + 21, 130, y + 21), "#a0b0c0")
+    boxes = [entry(screen, 136, y) for y in (40, 68)]
+    assert [each.box for each in await controls_of(screen.frame, labels[:1])] == boxes[:1]
+
+
+async def test_a_cell_of_a_sheet_behind_a_dialog_is_not_a_headings_field():
+    screen = Screen(paper="white")
+    for y in range(0, 400, 22):
+        screen.pen.rectangle((500, y, 620, y + 22), None, "#c0c0c0")
+    assert await controls_of(screen.frame, [screen.write(20, 47, "Sort Key 1")]) == []
+
+
+async def test_a_grids_cells_and_checkboxes_are_found_by_row_and_heading():
+    screen = Screen()
+    for y in (40, 62, 84):
+        for x in (20, 140, 260):
+            screen.pen.rectangle((x, y, x + 120, y + 22), None, "#8090a0")
+    quantity, returns = screen.write(144, 43, "Quantity"), screen.write(264, 43, "Returns")
+    row = screen.write(24, 87, "Drive belt")
+    screen.pen.rectangle((265, 89, 277, 101), "white", "#707070")
+    [cell] = await controls_in_cell(screen.frame, [quantity], row, ["box"])
+    [toggle] = await controls_in_cell(screen.frame, [returns], row, ["checkbox"])
+    assert (cell.box, toggle.box) == (Rect(141, 85, 119, 21), Rect(265, 89, 13, 13))
+
+
+async def test_a_sliders_value_is_the_number_beside_its_track():
+    screen = Screen()
+    label = screen.write(20, 40, "Repeat delay")
+    screen.pen.rectangle((24, 72, 160, 74), "#3584e4")
+    screen.write(320, 65, "500")
+    [control] = await controls_of(screen.frame, [label])
+    assert (await read_value(screen.frame, control.text_area)).text == "500"
+
+
+async def test_the_bands_of_a_shaded_ground_take_nothing_from_a_value():
+    screen = Screen()
+    for band, top in enumerate(range(30, 66, 12)):
+        screen.pen.rectangle((10, top, 300, top + 11), (62 - band,) * 3)
+    screen.write(20, 37, "Any", "white")
+    value = await read_value(screen.frame, Rect(12, 30, 280, 36))
+    assert (value.text, value.doubtful) == ("Any", ())
+
+
+async def test_a_scroll_bar_is_a_place_to_turn_the_wheel():
+    screen = Screen()
+    for y in range(40, 360, 40):
+        screen.write(400, y, f"Setting {y}")
+    screen.pen.rectangle((628, 20, 635, 200), "#909090")
+    panes = await panes_of(screen.frame, screen.frame.bounds, down=True, languages=())
+    assert any(Rect(628, 20, 8, 181).contains(Rect(*each.point, 1, 1)) for each in panes)

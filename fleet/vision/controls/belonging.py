@@ -20,6 +20,7 @@ from fleet.vision.controls.control import KINDS, Control, Kind
 from fleet.vision.controls.form import Form, examine, is_level, without_toggles
 from fleet.vision.controls.radios import group_around
 from fleet.vision.controls.surfaces import difference, ink_of, part, usual_colour
+from fleet.vision.edges import runs
 from fleet.vision.match import in_rows
 
 _Costed = tuple[float, Control]
@@ -62,14 +63,20 @@ async def controls_in_cell(
     """The controls of a table that are level with the text `row`, and under a heading."""
 
     def in_cell(form: Form) -> list[Control]:
-        boxes = [
-            _Label(form, row).control(each)
+        level = [
+            each
             for each in form.boxes
-            if is_level(row, each.whole) and not each.is_cell and not each.inside.contains(row)
+            if is_level(row, each.whole) and not each.inside.contains(row)
         ]
+        # In a grid, the cell itself is the field, unless it has a control in it.
+        return under_heading(form, [each for each in level if not each.is_cell]) or under_heading(
+            form, level
+        )
+
+    def under_heading(form: Form, boxes: list[Box]) -> list[Control]:
         return [
             replace(each, label=row)
-            for each in (*boxes, *form.toggles)
+            for each in (*map(_Label(form, row).control, boxes), *form.toggles)
             if each.kind in kinds and is_level(row, each.box.grown(0, 2))
             if any(each.box.overlaps(Rect(at.x, at.bottom, at.w, frame.height)) for at in headings)
         ]
@@ -81,10 +88,7 @@ def likeliest(form: Form, labels: Sequence[Rect], kinds: Sequence[Kind]) -> list
     found: list[_Costed] = []
     for given in labels:
         label = max(without_toggles([given], form.toggles), key=lambda each: each.w, default=given)
-        # The line of a label on a button may take in the whole button, with its checkbox.
-        if toggle := next((each.box for each in form.toggles if given.contains(each.box)), None):
-            label = label._replace(y=toggle.y, h=toggle.h) if given.h > 1.6 * toggle.h else label
-        placed = _Label(form, label)
+        placed = _Label(form, _to_its_letters(form, label))
         own = [*placed.candidates(), *(placed.groups() if "group" in kinds else ())]
         # The label of a checkbox is not also the label of the box below it.
         least = min((cost for cost, _ in own), default=0)
@@ -104,6 +108,16 @@ def likeliest(form: Form, labels: Sequence[Rect], kinds: Sequence[Kind]) -> list
         if is_likely and not any(control.box.overlaps(each.box) for each in kept):
             kept.append(control)
     return [each for row in in_rows(kept, lambda each: each.box) for each in row]
+
+
+def _to_its_letters(form: Form, label: Rect) -> Rect:
+    """A line that took in a button or a box beside the label is much taller than its letters."""
+    picture = part(form.picture, label)
+    lettered = (difference(picture[:, 1:], picture[:, :-1]) > 32).sum(axis=1) > 2
+    rows = [each for each in runs(lettered) if each[1] - each[0] >= 7]
+    if len(rows) != 1 or rows[0][1] - rows[0][0] > 0.6 * label.h:
+        return label
+    return label._replace(y=label.y + rows[0][0], h=rows[0][1] - rows[0][0])
 
 
 def whole_line(form: Form, label: Rect) -> Rect:
@@ -212,21 +226,20 @@ class _Label:
         return self._cost_below(box)
 
     def _shares_pane(self, box: Rect) -> bool:
-        """A far box on another colour, or whose page goes on in another, is in another window."""
+        """A far box on another colour is in another pane. So is a far cell of a sheet."""
         ground = usual_colour(part(self.form.picture, self.label.grown(3, 3)))
         before = Rect(box.x - 12, box.y, 6, box.h)
-        around = Rect(box.x + 4, box.y - box.h, box.w - 8, 3 * box.h + 8)
-        return bool(
-            difference(usual_colour(part(self.form.picture, before))[None], ground)[0] <= 24
-            and (difference(part(self.form.picture, around), ground) <= 24).mean() > 0.1
-        )
+        if difference(usual_colour(part(self.form.picture, before))[None], ground)[0] > 24:
+            return False
+        touching = [each for each in self.solids if each != box and each.overlaps(box.grown(0, 3))]
+        return not any(abs(each.x - box.x) + abs(each.w - box.w) <= 2 for each in touching)
 
-    def _is_beside(self, box: Rect) -> bool:
+    def _is_beside(self, box: Rect, reach: int = 3) -> bool:
         if box.x < self.label.right or not is_level(self.label, box):
             return False
         between = Rect(self.line.right, self.label.y, box.x - self.line.right - 2, self.label.h)
-        # A sign such as "$" may stand just before a box.
-        signs = box.grown(3 * self.unit, 0)
+        # A sign such as "$" may stand just before a box, and "On" or "Off" before a switch.
+        signs = box.grown(reach * self.unit, self.unit // 2)
         return between.w <= 0 or not any(
             each.overlaps(between) and not each.overlaps(self.label) and not signs.contains(each)
             for each in (*self.others, *self.solids)
@@ -250,9 +263,10 @@ class _Label:
         return _BELOW + (_HINT if texts else gap / self.unit / 4)
 
     def _is_hint(self, text: Rect) -> bool:
-        """Help is a longer line than a label, in paler or smaller letters."""
+        """Help is a whole sentence, or a longer line than a label in paler or smaller letters."""
         is_paler = self._contrast(text) < 0.85 * self._contrast(self.label)
-        return text.w > 10 * text.h and (is_paler or text.h < 0.85 * self.label.h)
+        is_sentence = text.w > max(24 * text.h, 3 * self.line.w)
+        return is_sentence or (text.w > 10 * text.h and (is_paler or text.h < 0.85 * self.label.h))
 
     def _contrast(self, text: Rect) -> int:
         picture = part(self.form.picture, text.grown(2, 2))
@@ -313,6 +327,9 @@ class _Label:
         drop = line.y - self.label.bottom
         if line.w < 4 * self.unit or not -2 <= drop <= 9 * self.unit:
             return
+        if slider := self._slider(line):
+            yield _BELOW + _UNDERLINE, slider
+            return
         if line.x >= self.label.right:
             height = max(round(1.8 * self.unit), drop + self.label.h + 4)
             box = Rect(line.x, line.y - height, line.w, height)
@@ -322,6 +339,10 @@ class _Label:
             return
         elif drop >= 1.5 * self.unit:
             box = Rect(line.x, self.label.bottom + 2, line.w, drop - 2)
+            # Some forms rule a line under each label. The next of these is no field.
+            above = box._replace(y=box.y - 3, h=box.h - 1)
+            if any(map(above.overlaps, self.form.underlines)):
+                return
             cost = self._cost_below(box)
             rows = [each for each in self.others if box.contains(each)]
             if any(each.y > other.bottom for each in rows for other in rows):
@@ -339,6 +360,18 @@ class _Label:
             return
         if cost is not None and all(icon.contains(each) for each in others if each.overlaps(room)):
             yield cost + _UNDERLINE, self.control(Box(box.clipped(self._bounds)))
+
+    def _slider(self, line: Rect) -> Control | None:
+        """A track just under the label, with a short text level with it. That is its value."""
+        is_under = line.y - self.label.bottom < 2.5 * self.unit
+        after = Rect(line.right, line.y, 30 * self.unit, 1)
+        value = min(filter(after.overlaps, self.others), default=None)
+        if not (value and is_under and abs(line.x - self.line.x) <= 3 * self.unit):
+            return None
+        if abs(value.centre[1] - line.centre[1]) > self.unit / 4 or value.w > 5 * self.unit:
+            return None
+        area = value.grown(3, 3).clipped(self._bounds)
+        return Control("box", area, area, self.label)
 
     @property
     def _bounds(self) -> Rect:
@@ -360,7 +393,9 @@ class _Label:
                 return None
             return min(0.1 + max(gap, 0) / self.unit / 2, 2.1)
         # A toggle with words of its own just after it is not ours, unless ours are nearer.
-        if self._is_beside(box.grown(0, self.unit // 2)) and not self._has_own_line_before(box):
+        reach = 5 if box.w >= 1.4 * box.h else 3
+        is_beside = self._is_beside(box.grown(0, self.unit // 2), reach)
+        if is_beside and not self._has_own_line_before(box):
             gap = box.x - self.line.right
             if after < 2 * self.unit and after < 1.6 * gap:
                 return None

@@ -18,9 +18,9 @@ from fleet.vision.controls.surfaces import (
     filled,
     ink_of,
     part,
-    runs,
     usual_colour,
 )
+from fleet.vision.edges import runs
 
 _LOWEST = 12
 _NARROWEST = 22
@@ -106,7 +106,7 @@ def is_button(picture: Picture, box: Rect, text_height: int) -> bool:
     left, right = text.x - box.x, box.right - text.right
     if abs(left - right) > 2 + text_height // 4 or arrow_in(picture, box, text_height):
         return False
-    return left > 2 * text_height or (left > 4 and box.w < 12 * text_height)
+    return left > 2 * text_height or (left > max(4, text_height / 2) and box.w < 12 * text_height)
 
 
 def arrow_in(picture: Picture, box: Rect, text_height: int) -> Rect | None:
@@ -187,8 +187,11 @@ def _is_selection(picture: Picture, box: Rect, around: Rect) -> bool:
 
 def _has_border(picture: Picture, box: Rect, around: Rect) -> bool:
     beside = picture[[box.y - 1, min(box.bottom, len(picture) - 1)], box.right - 4]
-    ground = _rim_colour(picture, around)
-    return bool(difference(beside, ground).min() > 8)
+    grounds = [_rim_colour(picture, around)]
+    if around.h > 3 * box.h:
+        # The rim of a panel may be a line in the colour of the fields' borders.
+        grounds.append(usual_colour(part(picture, around)[::4, ::4]))
+    return any(difference(beside, ground).min() > 8 for ground in grounds)
 
 
 def _rim_colour(picture: Picture, box: Rect) -> Picture:
@@ -235,6 +238,7 @@ def _is_row_of(picture: Picture, box: Rect, row: Rect) -> bool:
 def _is_panel_for_toggle(picture: Picture, box: Rect, toggle: Rect) -> bool:
     """In a box of one line, a round shape at the right end is an icon, such as one that clears."""
     is_icon = box.right - toggle.right < 2 * toggle.h and box.h < 3.5 * toggle.h
+    is_icon &= toggle.w < 1.4 * toggle.h
     if not box.contains(toggle) or is_icon or box.h < toggle.h + 4:
         return False
     # A square with no words after it, at the start of one line, is a short selected text.

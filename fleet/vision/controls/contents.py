@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from functools import reduce
 
 import numpy as np
 
@@ -16,9 +17,9 @@ from fleet.vision.controls.surfaces import (
     ink_of,
     part,
     picture_of,
-    runs,
     usual_colour,
 )
+from fleet.vision.edges import runs
 
 _WIDEST_CARET, _SHORTEST_CARET = 4, 9
 _WIDEST_RING = 7
@@ -31,7 +32,9 @@ def caret_between(before: Frame, after: Frame, box: Rect) -> Rect | None:
     marks = [each for each in blobs(changed) if each.w < 0.8 * box.w and each.h > 2]
     if any(each.right >= area.w - 5 for each in marks):
         marks = [each for each in marks if each.right > 5 and each.x < area.w - 5]
-    if len(marks) != 1 or marks[0].w > _WIDEST_CARET or marks[0].h < _SHORTEST_CARET:
+    # Where a caret lies on a letter of its own colour, only pieces of it change.
+    marks = marks and [reduce(Rect.joined, marks)]
+    if not marks or marks[0].w > _WIDEST_CARET or marks[0].h < _SHORTEST_CARET:
         return None
     return marks[0]._replace(x=area.x + marks[0].x, y=area.y + marks[0].y)
 

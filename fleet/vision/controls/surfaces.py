@@ -66,12 +66,6 @@ def blobs(mask: Mask) -> list[Rect]:
     return [Rect(*each) for each in stats[1:, :4].tolist()]
 
 
-def runs(flags: Mask) -> list[tuple[int, int]]:
-    """The start and the end of each stretch of set flags."""
-    steps = np.flatnonzero(np.diff(flags, prepend=False, append=False)).tolist()
-    return list(zip(steps[::2], steps[1::2], strict=True))
-
-
 def filled(mask: Mask) -> Mask:
     """The mask with its holes closed."""
     solid = mask.astype(np.uint8)

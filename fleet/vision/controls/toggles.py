@@ -20,9 +20,9 @@ from fleet.vision.controls.surfaces import (
     ink_of,
     part,
     picture_of,
-    runs,
     usual_colour,
 )
+from fleet.vision.edges import runs
 
 _SMALLEST, _TALLEST, _WIDEST = 9, 84, 140
 _FAINT = 10
@@ -37,18 +37,16 @@ def find_toggles(surfaces: Surfaces) -> list[Control]:
     toggles: list[Control] = []
     crowded: list[Control] = []
     for number, (x, y, w, h, pixels) in enumerate(stats.tolist()):
-        if number and _SMALLEST <= h <= _TALLEST and 0.8 * h <= w <= 3 * h and pixels > w * h / 4:
+        if number and _SMALLEST <= h <= _TALLEST and 0.8 * h <= w <= 3 * h and pixels > 2.4 * h:
             box = Rect(x, y, w, h)
             toggle = _toggle_at(surfaces.picture, box, part(numbers, box) == number)
             if toggle:
                 is_alone = _stands_alone(surfaces.picture, small, toggle.box, box)
                 (toggles if is_alone else crowded).append(toggle)
     toggles += [each for each in crowded if any(_is_sibling(each, other) for other in toggles)]
-    toggles += [
-        each
-        for each in _on_buttons(surfaces)
-        if not any(each.box.overlaps(other.box) for other in toggles)
-    ]
+    for each in (*_on_buttons(surfaces), *_in_cells(surfaces)):
+        if not any(each.box.overlaps(other.box) for other in toggles):
+            toggles.append(each)
     for box, _ in _tracks(surfaces):
         if not any(each.kind == "switch" and each.box.overlaps(box) for each in toggles):
             toggles = [each for each in toggles if not each.box.overlaps(box)]
@@ -65,9 +63,10 @@ def is_on(frame: Frame, toggle: Control) -> bool | None:
         return tracks.pop() if len(tracks) == 1 else _knob_is_right(picture)
     if (state := _has_mark(picture, toggle.kind)) is not False:
         return state
-    centre = picture[len(picture) // 2, picture.shape[1] // 2]
-    if toggle.paper and difference(centre[None], np.array(toggle.paper, np.uint8))[0] < 20:
-        return False
+    if toggle.paper:
+        like_paper = difference(picture[len(picture) // 2], np.array(toggle.paper, np.uint8)) < 20
+        if _middle_run(like_paper) >= 0.7 * len(like_paper):
+            return False
     return _is_filled(picture, _colour_around(picture_of(frame, around)), toggle.kind)
 
 
@@ -95,6 +94,20 @@ def _on_buttons(surfaces: Surfaces) -> Iterator[Control]:
             yield Control(kind, box, box)
 
 
+def _in_cells(surfaces: Surfaces) -> Iterator[Control]:
+    """Squares that are alone in a small cell, and so form one blob with their whole table."""
+    for _, cell in surfaces.at_least(_SMALLEST + 4, _SMALLEST + 4):
+        if cell.w > _WIDEST or cell.h > _TALLEST or cell.w < 1.5 * cell.h:
+            continue
+        picture = part(surfaces.picture, cell)
+        ink = difference(picture, _colour_around(picture)) > _PALE_MARK
+        box = extent(ink, cell)
+        if box and _SMALLEST < box.h < cell.h and abs(box.w - box.h) <= 1:
+            solid = filled(part(ink, box._replace(x=box.x - cell.x, y=box.y - cell.y)))
+            if solid.mean() > 0.9 and _kind_of(solid, part(surfaces.picture, box)) == "checkbox":
+                yield Control("checkbox", box, box)
+
+
 def _with_papers(picture: Picture, toggles: list[Control]) -> list[Control]:
     """A coloured box with no mark is empty, if another has a mark on that colour."""
     ticked = [
@@ -111,15 +124,12 @@ def _with_papers(picture: Picture, toggles: list[Control]) -> list[Control]:
 
 
 def _is_sibling(one: Control, other: Control) -> bool:
-    """A shape close to its text is still a toggle if its like stands just above or below."""
+    """A shape close to its text is still a toggle if its like stands in line with it nearby."""
     (x, y, w, h), box = one.box, other.box
-    return (
-        one.kind == other.kind
-        and (x, w) == (box.x, box.w)
-        and h >= 12
-        and abs(h - box.h) <= 1
-        and abs(y - box.y) <= 4 * h
-    )
+    in_column = (x, w) == (box.x, box.w) and abs(y - box.y) <= 4 * h
+    in_row = abs(one.box.centre[1] - box.centre[1]) <= 1 and abs(x - box.x) <= 16 * h
+    is_alike = one.kind == other.kind and h >= 12 and abs(h - box.h) <= 1 + h // 16
+    return is_alike and (in_column or (in_row and abs(w - h) <= 1))
 
 
 def _colour_around(picture: Picture) -> Picture:
@@ -143,11 +153,13 @@ def _toggle_at(picture: Picture, blob: Rect, mask: Mask) -> Control | None:
 
 
 def _hull(mask: Mask) -> Mask:
-    """A sunken square may show only its top and its left side, if the others match the page."""
+    """A sunken square may show only its top and its left side. One that is cut off lacks a side."""
     height, width = mask.shape
-    is_corner = min(mask[:2].any(axis=0).mean(), mask[:, :2].any(axis=1).mean()) > 0.9
+    top, bottom, left, right = (
+        side[:2].any(axis=0).mean() > 0.9 for side in (mask, mask[::-1], mask.T, mask.T[::-1])
+    )
     is_empty = not mask[3:-2, 3:-2].any() and abs(height - width) <= 1
-    return np.full(mask.shape, is_corner and is_empty)
+    return np.full(mask.shape, left and (top or (bottom and right)) and is_empty)
 
 
 def _kind_of(solid: Mask, picture: Picture) -> Kind | None:
@@ -267,7 +279,7 @@ def _knob_is_right(picture: Picture) -> bool | None:
     surfaces, sides = Surfaces(picture), set()
     for number, box in surfaces.at_least(round(height * 0.4), round(height * 0.4)):
         solid = filled(surfaces.mask(number, box))
-        regular = solid.mean() > 0.68 and (solid != solid[:, ::-1]).mean() < 0.07
+        regular = solid.mean() > 0.68 and (solid != solid[:, ::-1]).mean() < 0.12
         off_centre = box.x + box.w / 2 - width / 2
         if regular and abs(box.w - box.h) <= 1 + box.h // 8 and abs(off_centre) > width / 8:
             sides.add(off_centre > 0)
