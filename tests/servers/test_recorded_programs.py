@@ -85,7 +85,9 @@ def test_playing_leaves_what_the_hand_left(kind, scene, job, verbs, tmp_path):
         assert [each[4:].partition(":")[0] for each in lines if "  - " in each] == verbs.split()
         program.open(scene)
         cli_json("play", playbook, "-i", inventory, timeout=600)
-        assert program.state() == left != fresh
+        # The hand may have reached a field with Tab, where `fill` clicks it.
+        played, left, fresh = ({**each, "touched": 0} for each in (program.state(), left, fresh))
+        assert played == left != fresh
 
 
 def test_a_password_at_a_terminals_prompt_is_in_no_file(tmp_path, monkeypatch):

@@ -19,7 +19,7 @@ _FALSE_ALARM_TIME = 0.15
 # A shrinking screen can push the pointer. That move is reported just before the new size.
 _BEFORE_RESIZE = 0.02
 _ECHO_TIME = 1.0
-# A program may hide the pointer this long after a key.
+# A program may hide the pointer this long after our input.
 _HIDING_TIME = 3.0
 
 
@@ -49,7 +49,7 @@ class TakeoverDetector:
         self._loop = asyncio.get_running_loop()
         self._position: tuple[int, int] | None = None
         self._own: deque[tuple[float, int, int]] = deque(maxlen=64)
-        self._moved_at = self._typed_at = -math.inf
+        self._moved_at = self._may_hide_at = -math.inf
         self._may_be_hidden = False
         self._shapes_due = 0
         self._started = self._pushed_by_resize = False
@@ -73,7 +73,10 @@ class TakeoverDetector:
 
     def on_own_input(self, *, keys: bool = False) -> None:
         """Called after input, other than a release, has been written."""
-        self._typed_at = self._loop.time() if keys else self._typed_at
+        # A text area that we typed in keeps the pointer hidden until it moves there. So a later
+        # click hides it too, if it closes a menu over that area.
+        if keys or self._may_hide_at > -math.inf:
+            self._may_hide_at = self._loop.time()
         self._person_has_pointer = False
         if (
             self._detects_by_shape
@@ -129,7 +132,7 @@ class TakeoverDetector:
             self.paints_pointer = True
             self.painted.on_new_shape()
             self._signals.takeover = Signal.UNKNOWN
-            if had_shape and self._loop.time() < self._typed_at + _HIDING_TIME:
+            if had_shape and self._loop.time() < self._may_hide_at + _HIDING_TIME:
                 self._may_be_hidden = True
                 # If only our request has brought the news, the server has no reason to paint yet.
                 self.painted.search(everywhere=asked)

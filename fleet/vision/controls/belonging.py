@@ -229,7 +229,8 @@ class _Label:
         """A far box on another colour is in another pane. So is a far cell of a sheet."""
         ground = usual_colour(part(self.form.picture, self.label.grown(3, 3)))
         before = Rect(box.x - 12, box.y, 6, box.h)
-        if difference(usual_colour(part(self.form.picture, before))[None], ground)[0] > 24:
+        is_alike = difference(usual_colour(part(self.form.picture, before))[None], ground)[0] <= 24
+        if not is_alike or self.label.y - box.y > 3 * self.unit:
             return False
         touching = [each for each in self.solids if each != box and each.overlaps(box.grown(0, 3))]
         return not any(abs(each.x - box.x) + abs(each.w - box.w) <= 2 for each in touching)
@@ -302,7 +303,7 @@ class _Label:
         return any(
             -2 <= line.y - self.label.bottom <= 4 * self.unit
             and abs(line.x - self.line.x) <= 3 * self.unit
-            and self.line.right + self.unit < line.right < box.x - self.unit // 2
+            and self.line.right + self.unit < line.right < box.x - self.unit
             for line in self.form.underlines
         )
 
