@@ -9,7 +9,7 @@ application_packages="chromium openbox xdotool x11-utils dbus at-spi2-core pytho
     python3-uno thunar xfce4-session xfce4-panel xfce4-settings xfdesktop4 xfwm4 librsvg2-common wine wine64
     fonts-wine gcc-mingw-w64-x86-64-win32 fonts-liberation fonts-roboto-unhinted libjs-bootstrap5
     libjs-material-design-lite libjs-jquery-datatables libjs-jquery-ui libjs-jquery-ui-theme-redmond
-    libjs-jquery-ui-theme-ui-darkness"
+    libjs-jquery-ui-theme-ui-darkness libjs-bootstrap4 libjs-select2.js"
 
 say() {
     echo "$*" >&2

@@ -27,6 +27,8 @@ class Calc(Accessible):
         "format": Scene(keys="ctrl+1", dialog="Format Cells"),
         "insert-sheet": Scene(keys="alt+s s", dialog="Insert Sheet"),
         "sort": Scene(keys="alt+d s", dialog="Sort"),
+        "page-style": Scene(keys="alt+o p", dialog="Page Style"),
+        "validity": Scene(keys="alt+d v", dialog="Validity"),
     }
 
     def start(self):

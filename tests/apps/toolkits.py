@@ -10,6 +10,9 @@ from tests.support.needs import need
 from tests.support.waiting import until
 
 PROGRAMS = Path(__file__).with_name("programs")
+_FOLDERS = ("Contracts", "Invoices 2026", "Invoices 2027", "Scans", "Tenders")
+_FILES = ("handover.txt", "rota.txt")
+_WATCHED = (*_FOLDERS, *_FILES, "Minutes", "rota-old.txt")
 
 
 class Accessible(Application):
@@ -67,7 +70,30 @@ class Gtk(Accessible):
         "mousepad": Scene(["mousepad"], "Mousepad"),
         "mousepad-replace": Scene(["mousepad"], "Mousepad", "ctrl+r", "Find and Replace"),
         "mousepad-preferences": Scene(["mousepad", "--preferences"], "Preferences"),
+        "mousepad-options": Scene(["mousepad", "--preferences"], "Preferences"),
+        "thunar": Scene(["thunar", "Shared"], "Shared"),
+        "thunar-rename": Scene(["thunar", "--bulk-rename", "Shared/rota.txt"], "Rename"),
     }
+
+    def open(self, scene, given=None):
+        if scene.startswith("thunar"):
+            self.end_program()
+            self._renew_thunar()
+        super().open(scene, given)
+
+    def state(self):
+        shared = self.desktop.folder / "Shared"
+        return super().state() | {f"has {each}": (shared / each).exists() for each in _WATCHED}
+
+    def _renew_thunar(self):
+        need("xfconf-query")
+        self.desktop.run("sh", "-c", "xfconf-query -c thunar -p / -rR || true")
+        shared = self.desktop.folder / "Shared"
+        shutil.rmtree(shared, ignore_errors=True)
+        for name in _FOLDERS:
+            (shared / name).mkdir(parents=True)
+        for name in _FILES:
+            (shared / name).write_text("none\n")
 
 
 class Qt(Accessible):
@@ -75,6 +101,15 @@ class Qt(Accessible):
         "connections": Scene([PYTHON, PROGRAMS / "qt_connections.py"], "Connections"),
         "featherpad": Scene(["featherpad", "--standalone"], "Untitled"),
         "featherpad-preferences": Scene(
+            ["featherpad", "--standalone"], "Untitled", "ctrl+shift+p", "Preferences"
+        ),
+        "featherpad-replace": Scene(
+            ["featherpad", "--standalone"], "Untitled", "ctrl+r", "Untitled"
+        ),
+        "featherpad-save": Scene(
+            ["featherpad", "--standalone"], "Untitled", "ctrl+shift+s", "Save"
+        ),
+        "featherpad-tables": Scene(
             ["featherpad", "--standalone"], "Untitled", "ctrl+shift+p", "Preferences"
         ),
     }

@@ -8,6 +8,7 @@ from tests.apps.toolkits import PROGRAMS
 from tests.support.needs import need
 
 _COMPILER = "x86_64-w64-mingw32-gcc"
+_WORDPAD = ("wine", r"C:\Program Files\Windows NT\Accessories\wordpad.exe")
 _DARK = {
     "45 45 48": "ButtonFace Menu MenuBar Scrollbar ActiveBorder InactiveBorder",
     "28 28 28": "Window ButtonShadow ButtonDkShadow",
@@ -26,6 +27,10 @@ class Wine(Application):
         "notepad-page": Scene(["wine", "notepad"], "Notepad", "alt+f t", "Page Setup"),
         "regedit": Scene(["wine", "regedit"], "Registry Editor"),
         "regedit-find": Scene(["wine", "regedit"], "Registry Editor", "ctrl+f", "Find"),
+        "notepad-font": Scene(["wine", "notepad"], "Notepad", "alt+e f", "Font"),
+        "wordpad": Scene(_WORDPAD, "Wordpad"),
+        "wordpad-paragraph": Scene(_WORDPAD, "Wordpad", "alt+i Right p", "Paragraph format"),
+        "wordpad-options": Scene(_WORDPAD, "Wordpad", "alt+v o", "Options"),
     }
 
     def start(self):

@@ -16,6 +16,12 @@ Exec=sh -c "echo {name} >> {log}"
 """
 _WHOLE_LABELS = "XfdesktopIconView { -XfdesktopIconView-ellipsize-icon-labels: 0; }"
 _CHANGED_BY_CASES = ("keyboards", "pointers", "accessibility")
+_CHANGED_XSETTINGS = (
+    "/Gtk",
+    "/Net/EnableEventSounds",
+    "/Net/EnableInputFeedbackSounds",
+    "/Xft/HintStyle",
+)
 
 
 class Xfce(Accessible):
@@ -25,6 +31,8 @@ class Xfce(Accessible):
         "desktop": Scene(),
         "keyboard": Scene(["xfce4-keyboard-settings"], "Keyboard"),
         "accessibility": Scene(["xfce4-accessibility-settings"], "Accessibility"),
+        "mouse": Scene(["xfce4-mouse-settings"], "Mouse"),
+        "appearance": Scene(["xfce4-appearance-settings"], "Appearance"),
     }
 
     def start_session(self):
@@ -62,6 +70,8 @@ class Xfce(Accessible):
         until(lambda: set(self.titles()) == {"Desktop", "xfce4-panel"}, START_TIMEOUT)
         for channel in _CHANGED_BY_CASES:
             self.desktop.run("sh", "-c", f"xfconf-query -c {channel} -p / -rR || true")
+        for key in _CHANGED_XSETTINGS:
+            self.desktop.run("sh", "-c", f"xfconf-query -c xsettings -p {key} -rR || true")
         self._launched.write_text("")
 
     def state(self):

@@ -34,6 +34,17 @@ if sys.argv[2:] == ["reset"]:
     view.select(book.createInstance("com.sun.star.sheet.SheetCellRanges"))
     view.setFirstVisibleRow(0)
     view.setFirstVisibleColumn(0)
+    view.ShowPageBreaks = False  # They appear once a page style has changed.
+    # A dialog would open at the tab that the last case left it on.
+    path = uno.createUnoStruct("com.sun.star.beans.PropertyValue")
+    path.Name, path.Value = "nodepath", "/org.openoffice.Office.Views/TabDialogs"
+    settings = context.getByName("/singletons/com.sun.star.configuration.theDefaultProvider")
+    access = "com.sun.star.configuration.ConfigurationUpdateAccess"
+    dialogs = settings.createInstanceWithArguments(access, (path,))
+    for name in dialogs.ElementNames:
+        if name.endswith(("PageTemplateDialog", "ValidationDialog")):
+            dialogs.removeByName(name)
+    dialogs.commitChanges()
 
 state = {"cell": book.CurrentSelection.AbsoluteName.split(".")[-1].replace("$", "")}
 state |= {"sheet": view.ActiveSheet.Name, "sheets": list(book.Sheets.ElementNames)}
@@ -47,6 +58,25 @@ state |= {
     "stacked": first.Orientation.value == "STACKED",
     "protected": first.CellProtection.IsLocked,
 }
+page, rule = book.StyleFamilies.getByName("PageStyles").getByName("Default"), first.Validation
+state |= {
+    "landscape": page.IsLandscape,
+    "page layout": page.PageStyleLayout.value,
+    "centred": [page.CenterHorizontally, page.CenterVertically],
+    "header": page.HeaderIsOn,
+    "footer": page.FooterIsOn,
+    "grid": page.PrintGrid,
+    "allowed": rule.Type.value,
+    "limit": rule.Formula1 or "0",
+    "help": rule.ShowInputMessage,
+    "help title": rule.InputTitle,
+    "help text": rule.InputMessage,
+    "alert": rule.ErrorAlertStyle.value,
+    "alert title": rule.ErrorTitle,
+    "alert text": rule.ErrorMessage,
+}
+for side in ("Left", "Right", "Top", "Bottom"):
+    state[f"{side.lower()} margin"] = round(page.getPropertyValue(f"{side}Margin") / 2540, 2)
 for number, row in enumerate(cells.getFormulaArray(), 1):
     state |= {f"{column}{number}": value for column, value in zip("ABCD", row, strict=True)}
 print(json.dumps(state), flush=True)
