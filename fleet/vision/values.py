@@ -16,6 +16,8 @@ from fleet.vision.pattern import Fit, Pattern
 from fleet.vision.readers import Reader
 from fleet.vision.strips import Line
 
+_TALLEST_FIELD = 64
+
 
 @dataclass(frozen=True, slots=True)
 class Value:
@@ -54,6 +56,9 @@ async def read_pattern(
         for value in found:
             if is_in(value.box, area) and not any(is_in(value.box, each.box) for each in values):
                 values.append(value)
+    if not values and 0 < area.h <= _TALLEST_FIELD:
+        # The line finder can miss a field's text, as when it is selected.
+        values = await scan.workers.run(partial(_values_in_field, frame, area, reader, wanted))
     return [value for row in in_rows(values, lambda each: each.box) for value in row]
 
 
@@ -96,6 +101,17 @@ def _values_in(
                 break
         values += best
     return values
+
+
+def _values_in_field(frame: Frame, area: Rect, reader: Reader, pattern: Pattern) -> list[Value]:
+    return [
+        _value(line.box, careful, fit)
+        for line in isolate(frame, area)
+        # Ink at the side of the area may go on beyond it.
+        if area.x < line.box.x and line.box.right < area.right
+        for careful in [read_carefully(reader, line)]
+        for fit in pattern.fits(careful)
+    ]
 
 
 def _has_unread_ink_before(value: Value) -> bool:

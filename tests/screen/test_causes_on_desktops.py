@@ -193,6 +193,18 @@ async def test_typing_hides_the_pointer_and_only_a_real_move_is_a_person(gtk, tm
         assert code_of(await step_of(group, Type(text="x" * 50, wpm=100))) == Code.LEASE_REVOKED
 
 
+async def test_a_menu_that_closes_over_a_text_long_after_typing_is_no_person(gtk, tmp_path):
+    gtk.open("mousepad")
+    async with opened(tmp_path, one=gtk.desktop) as group:
+        await step_of(group, Click(x=500, y=400))
+        await step_of(group, Type(text="some words"))
+        await step_of(group, Click(text="Edit", expect={"text": "Select All"}))
+        await step_of(group, Wait(duration=3.5))  # Longer than a key may take to hide the pointer.
+        await step_of(group, Click(text="Select All"))
+        assert code_of(await step_of(group, Type(text="other words", wpm=100))) is None
+    assert "other words" in gtk.state().values()
+
+
 async def test_keys_may_close_menus_and_a_refusal_counts_them(gtk, tmp_path):
     gtk.open("mousepad")
     async with opened(tmp_path, one=gtk.desktop) as group:

@@ -74,7 +74,7 @@ async def _labels(search: Search, label: str) -> list[Rect]:
         longer = search.parts.get(each.box, "")
         if each.whole or _means(longer, each.text, search.where.exact):
             labels.append(each.box)
-        elif longer.startswith(each.text):
+        elif longer.lstrip("* ").startswith(each.text):
             beginnings.append(each.box)
     return labels + (await before_a_box(search.frame, beginnings) if beginnings else [])
 

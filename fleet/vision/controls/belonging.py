@@ -300,12 +300,14 @@ class _Label:
 
     def _has_own_line_before(self, box: Rect) -> bool:
         """Whether the label is on an underlined field, so that `box` is in the next column."""
-        return any(
-            -2 <= line.y - self.label.bottom <= 4 * self.unit
-            and abs(line.x - self.line.x) <= 3 * self.unit
-            and self.line.right + self.unit < line.right < box.x - self.unit
+        beneath = [
+            line
             for line in self.form.underlines
-        )
+            if -2 <= line.y - self.label.bottom <= 4 * self.unit
+            and abs(line.x - self.line.x) <= 3 * self.unit
+        ]
+        own = min(beneath, key=lambda line: line.y, default=None)
+        return own is not None and self.line.right + self.unit < own.right < box.x - self.unit
 
     def _has_box_below(self) -> bool:
         return any(

@@ -7,7 +7,7 @@ from PIL import Image
 from fleet import Type
 from fleet.screen import Rect
 from fleet.transport.base import Signal
-from fleet.transport.inputs import Button, Character, Move
+from fleet.transport.inputs import Character
 from fleet.transport.vnc.painted import PaintedPointer
 from tests.support.driving import opened, step_of
 from tests.support.waiting import eventually
@@ -109,30 +109,6 @@ async def test_the_move_of_a_hidden_pointer_is_a_sign(desktops, connect, tmp_pat
     await link.send(Character("\n"))
     await eventually(log.read_text)
     await link.desktop.refresh(doubt=True)
-    assert link.watcher.moves == 0
-    server.xdotool("mousemove_relative", 30, 20)
-    assert await eventually(lambda: link.watcher.moves)
-
-
-async def test_a_menu_that_closes_over_a_hidden_pointers_text_is_no_sign(
-    desktops, connect, tmp_path
-):
-    menu = """menu = tk.Label(root, text="Find", cursor="left_ptr")
-menu.place(x=200, y=200, width=100, height=40)
-menu.bind("<ButtonRelease>", lambda event: (menu.destroy(), log.write("closed")))
-root.wait_visibility()"""
-    log, program = tmp_path / "keys", FIDGET.replace("root.wait_visibility()", menu)
-    server = desktops("tigervnc", program=["/usr/bin/python3", "-c", program, log, "none", "none"])
-    await eventually(log.exists)
-    link = await connect(server.endpoint)
-    await link.send(Move(250, 220), Character("\n"))
-    await eventually(lambda: log.read_text() and link.desktop.signals.takeover is Signal.LIVE)
-    link.desktop._takeover._may_hide_at -= 60  # The typing was long ago.
-    await link.send(Button("left", True), Button("left", False))
-    await eventually(lambda: link.desktop.paints_pointer)
-    for _ in range(3):
-        await link.desktop.refresh(doubt=True)
-        await anyio.sleep(0.1)
     assert link.watcher.moves == 0
     server.xdotool("mousemove_relative", 30, 20)
     assert await eventually(lambda: link.watcher.moves)
