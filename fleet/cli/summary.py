@@ -13,9 +13,10 @@ import click
 
 from fleet.actions import ACTIONS, Action
 from fleet.cli.output import one_line
+from fleet.errors import Code
 from fleet.redact import printable
 from fleet.report.folding import fold_names, gist
-from fleet.results import HostResult, RunResult, Status, StepResult
+from fleet.results import HostResult, Problem, RunResult, Status, StepResult
 
 COLOURS = {
     Status.OK: "green",
@@ -25,6 +26,7 @@ COLOURS = {
     Status.UNKNOWN: "magenta",
     Status.SKIPPED: "yellow",
 }
+_MOST_CAUSES = 5
 
 
 def show(result: RunResult, *, playbook: bool) -> None:
@@ -138,6 +140,23 @@ def _show_items(result: RunResult) -> None:
     for status in (each for each in Status if counts[each] and each is not Status.OK):
         keys = fold_names(key for key, item in result.items.items() if item.status is status)
         click.echo(f"    {click.style(status, COLOURS[status])}  {keys}")
+    _show_causes_of_items(result)
+
+
+def _show_causes_of_items(result: RunResult) -> None:
+    """A host that recovers from a bad row ends well, so its own lines do not give the cause."""
+    shown = [host.error for host in result.hosts.values()]
+    causes: defaultdict[tuple[Code, str], dict[str, Problem]] = defaultdict(dict)
+    for key, item in result.items.items():
+        if item.error and item.status is not Status.SKIPPED and item.error not in shown:
+            causes[gist(item.host or key, item.error)][key] = item.error
+    for errors in list(causes.values())[:_MOST_CAUSES]:
+        key, error = next(iter(errors.items()))
+        varies = any(each.message != error.message for each in errors.values())
+        whose = f" (for {key}; the others alike)" if varies else ""
+        click.echo("    " + one_line(f"{fold_names(errors)}: {error.code}  {error.message}{whose}"))
+    if len(causes) > _MOST_CAUSES:
+        click.echo(f"    `fleet report {result.run}` has all {len(causes)} causes.")
 
 
 def _measures(result: RunResult) -> dict[str, list[float]]:

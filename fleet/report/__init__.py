@@ -22,4 +22,8 @@ def render(history: History, run: str, form: str, workers: Sequence[History] = (
         from fleet.report.page import page
 
         return page(account, history, workers)
-    return {"junit": junit.of_run, "csv": table.of_run}[form](account)
+    if form == "csv":
+        runs = history.job(recorded).runs
+        earlier = [run for run in runs if run.items and run.row.started < recorded.row.started]
+        return table.of_run(account, [Account.of(run) for run in earlier])
+    return junit.of_run(account)

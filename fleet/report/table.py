@@ -18,16 +18,22 @@ _LONGEST_CELL = 32_000
 _HEADER = ("run", "host", "item", "status", "code", "step", "message", "started", "seconds")
 
 
-def of_run(account: Account) -> bytes:
+def of_run(account: Account, earlier: Sequence[Account] = ()) -> bytes:
+    """`earlier` are the runs that this one retries, oldest first.
+
+    A retry's file usually replaces the first run's, so it keeps the items that it did not repeat.
+    """
+    latest = {item.name: (each.row.id, item) for each in (*earlier, account) for item in each.items}
+    items = [item for _, item in latest.values()]
     measures = list(dict.fromkeys(name for host in account.hosts for name in host.measures))
-    columns = list(dict.fromkeys(name for item in account.items for name in item.cells))
-    outcomes = [*account.hosts, *account.items]
+    columns = list(dict.fromkeys(name for item in items for name in item.cells))
+    outcomes = [*account.hosts, *items]
     outputs = list(dict.fromkeys(name for each in outcomes for name in each.outputs))
 
-    def row(outcome: Outcome, item: str | None) -> list[object]:
+    def row(run: str, outcome: Outcome, item: str | None) -> list[object]:
         error, step = outcome.error, outcome.failed_step
         return [
-            account.row.id,
+            run,
             outcome.host,
             item,
             outcome.status,
@@ -38,15 +44,15 @@ def of_run(account: Account) -> bytes:
             round(outcome.seconds, 3),
             *(outcome.measures.get(name) for name in measures),
             outcome.output,
-            *([outcome.entered] if account.items else []),
+            *([outcome.entered] if items else []),
             *(outcome.cells.get(name) for name in columns),
             *(_value(outcome.outputs.get(name)) for name in outputs),
         ]
 
-    rows = [row(host, None) for host in account.hosts]
-    rows += [row(item, item.name) for item in account.items]
+    rows = [row(account.row.id, host, None) for host in account.hosts]
+    rows += [row(run, item, item.name) for run, item in latest.values()]
     header = [*_HEADER, *(f"measure:{name}" for name in measures), "output"]
-    header += ["entered"] if account.items else []
+    header += ["entered"] if items else []
     header += [*(f"item:{name}" for name in columns), *(f"output:{name}" for name in outputs)]
     return as_csv(header, rows)
 

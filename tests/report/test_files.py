@@ -70,6 +70,38 @@ def test_csv_has_a_row_for_each_host_and_item():
     ]
 
 
+@pytest.mark.slow
+def test_a_bad_row_is_explained_and_the_csv_of_its_retry_keeps_the_other_rows(sshds, tmp_path):
+    inventory_of(tmp_path, ssh=sshds())
+    (tmp_path / "rows.yaml").write_text(
+        """
+        hosts: all
+        items: {csv: rows.csv, key: ref}
+        steps:
+          - assert: item.region != 'Nrth'
+          - {run: "printf SO-{{ item.ref }}", register: order}
+        outputs: {number: "{{ order.stdout }}"}
+        recover: [{run: "true"}]
+        """
+    )
+    play = ("play", "rows.yaml", "--csv", "results.csv")
+
+    def results():
+        rows = csv.DictReader((tmp_path / "results.csv").read_text("utf-8-sig").splitlines())
+        return [row for row in rows if row["item"]]
+
+    (tmp_path / "rows.csv").write_text("ref,region\nR1,South\nR2,Nrth\nR3,South\n")
+    assert "R2: ASSERTION_FAILED" in cli(*play, cwd=tmp_path).stdout
+    first = results()
+    (tmp_path / "rows.csv").write_text("ref,region\nR1,South\nR2,North\nR3,South\n")
+    assert cli(*play, "--failed", "last", cwd=tmp_path).returncode == 0
+    rows = results()
+    assert [row["output:number"] for row in rows] == ["SO-R1", "SO-R2", "SO-R3"]
+    assert [row["run"] == first[0]["run"] for row in rows] == [True, False, True]
+    cli("report", first[0]["run"], "--csv", "results.csv", cwd=tmp_path)
+    assert results() == first
+
+
 @settings(derandomize=True, deadline=None)
 @given(st.text('=+-@;,"\t\r\n a', max_size=8), st.sampled_from(",;"))
 def test_no_cell_is_a_formula_with_either_separator(text, separator):
