@@ -26,6 +26,8 @@ class Saved:
     source: Look
     learned: Learned
     replaced: bool
+    others: Sequence[str]
+    """The hosts that showed another look."""
 
     def as_json(self) -> dict[str, Any]:
         look = self.learned.look
@@ -45,6 +47,11 @@ class Saved:
             f"something else at {list(each.region)}. If that is no fault, add an area there."
             for each in left_out
         ]
+        if self.others:
+            found.append(
+                f"{fold_names(self.others)} showed another screen, which was not saved. "
+                "If that screen is right too, save it under another name."
+            )
         if still_clocks and not any(area.ticks for area in look.areas):
             found.append(
                 f"the time at {list(still_clocks[0])} did not change, so a frozen screen will have "
@@ -73,7 +80,9 @@ def file_for(name: str) -> Path:
 async def save(file: Path, looks: Sequence[Look], inventory: Inventory) -> Saved:
     commonest = max(looks, key=lambda look: len(look.members))
     expected = expected_on(inventory.hosts[commonest.shown], commonest.frame, None)
-    saved = Saved(file, commonest, await learn(file.stem, commonest, expected), file.exists())
+    others = [name for look in looks if look is not commonest for name in look.members]
+    learned = await learn(file.stem, commonest, expected)
+    saved = Saved(file, commonest, learned, file.exists(), others)
     write_file(file.with_suffix(".png"), await png(commonest.frame))
     write_file(file, as_yaml(saved.learned.look).encode())
     return saved

@@ -69,6 +69,14 @@ async def test_a_saved_look_tells_an_error_and_a_stopped_clock_from_the_rest(
     ]
 
 
+@pytest.mark.slow
+def test_saving_names_the_hosts_whose_screen_was_not_saved(simulated, tmp_path):
+    lab = simulated(3)
+    lab.tell("sim-002", "dialog")
+    done = cli("looks", "all", "--save", "home", "-i", lab.inventory, cwd=tmp_path)
+    assert "sim-002 showed another screen, which was not saved" in done.stderr
+
+
 @pytest.mark.parametrize(
     ("name", "said"),
     [("away", "no saved look looks/away.yaml"), ("../home", "cannot be the name of a look")],
