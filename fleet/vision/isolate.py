@@ -13,6 +13,7 @@ import numpy.typing as npt
 from fleet.screen import Frame, Pixels, Rect, to_rgb
 from fleet.screen.tiles import colour_distance
 from fleet.vision import strips
+from fleet.vision.edges import runs
 from fleet.vision.strips import Line
 from fleet.vision.work import Memo
 
@@ -138,6 +139,9 @@ def _erase_caret(distance: _Levels) -> None:
     rows = np.flatnonzero(inked[:, caret[0]])
     if len(rows) < 11 or np.ptp(caret) > 2 or np.ptp(distance[rows[1:-1], caret[0]]) > _SAME_COLOUR:
         return
+    sides = inked[:, [max(0, caret[0] - 2), min(caret[-1] + 2, inked.shape[1] - 1)]]
+    if len(runs(sides.all(axis=1))) == 3:
+        return  # It is the bar of a $.
     inked[:, caret] = False
     if inked.any():
         top = inked.any(axis=1).argmax()

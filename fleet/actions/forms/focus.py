@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from dataclasses import replace
 from typing import NamedTuple
 
 from fleet.actions.forms.field import Field
@@ -34,6 +35,7 @@ async def take_focus(field: Field, *, may_be_covered: bool = True) -> Focus:
             if label_moved and await field.follow(frame):
                 earlier[:] = [frame]
             if focus := _new_focus(field, earlier, frame):
+                _include_line_of(field, focus.caret)
                 return focus
             earlier[1:] = [frame]
         if focus := _steady_focus(field, earlier[-1]):
@@ -50,6 +52,14 @@ async def take_focus(field: Field, *, may_be_covered: bool = True) -> Focus:
         f"{field.name} showed no caret after the click, so nothing was typed",
         "It may be read-only or disabled. If it does take text, use `click` and `type`.",
     )
+
+
+def _include_line_of(field: Field, caret: Rect | None) -> None:
+    """If the caret is on the label's line, that is a placeholder, and the text will go there."""
+    area = field.control.text_area
+    if caret and caret.centre[1] < area.y:
+        whole = area.joined(area._replace(y=max(caret.y - 1, field.control.box.y)))
+        field.control = replace(field.control, text_area=whole)
 
 
 def _new_focus(field: Field, earlier: list[Frame], frame: Frame) -> Focus | None:

@@ -27,6 +27,7 @@ _Costed = tuple[float, Control]
 
 _ABOUT_AS_LIKELY = 0.75
 _INSIDE, _BESIDE, _BELOW = 1.0, 1.0, 1.0
+_ADJACENT = 0.4
 _UNDERLINE = 0.8
 """Added for a mere line, which may be a rule between rows."""
 _UNUSUAL = 2.0
@@ -220,6 +221,8 @@ class _Label:
             distance = (box.x - self.line.right) / self.unit
             if distance > 12 and not self._shares_pane(box):
                 return None
+            if distance <= 1.5 and box.h < 3 * self.unit:
+                return _ADJACENT
             # A tall box in the next column is level with many labels.
             is_next_column = distance > 8 and box.h > 4 * self.unit and self._has_box_below()
             return _BESIDE + min(distance, 40) / 80 + _UNUSUAL * is_next_column

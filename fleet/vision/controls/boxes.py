@@ -28,6 +28,7 @@ _SHORTEST_LINE = 41
 _BORDER = 6
 _GRIP = 20
 _SHADING = 14
+_OTHER_GROUND = 80
 
 
 @dataclass(frozen=True, slots=True)
@@ -89,6 +90,8 @@ def find_underlines(picture: Picture, boxes: Sequence[Box]) -> list[Rect]:
         return []
     middle = picture[3:-3]
     ridge = (difference(middle, picture[:-6]) > 14) & (difference(middle, picture[6:]) > 14)
+    # The rim of a coloured button has other colours on its two sides.
+    ridge &= difference(picture[:-6], picture[6:]) < _OTHER_GROUND
     long = cv2.morphologyEx(
         ridge.astype(np.uint8), cv2.MORPH_OPEN, np.ones((1, _SHORTEST_LINE), np.uint8)
     )
@@ -106,7 +109,7 @@ def is_button(picture: Picture, box: Rect, text_height: int) -> bool:
     left, right = text.x - box.x, box.right - text.right
     if abs(left - right) > 2 + text_height // 4 or arrow_in(picture, box, text_height):
         return False
-    return left > 2 * text_height or (left > max(4, text_height / 2) and box.w < 12 * text_height)
+    return left > 2 * text_height or (left > max(4, text_height / 2) and box.w < 20 * text_height)
 
 
 def arrow_in(picture: Picture, box: Rect, text_height: int) -> Rect | None:
