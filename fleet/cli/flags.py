@@ -3,6 +3,7 @@
 import re
 
 _IRREGULAR = {
+    "inventory": "-i",
     "vars": "-e",
     "address": "--cluster",
     "cert": "--tls-cert",

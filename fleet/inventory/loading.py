@@ -24,8 +24,7 @@ from fleet.inventory.sources import source_by_content, source_claiming
 
 _NOT_SOURCES = ("group_vars", "host_vars", "vars_plugins", "__pycache__")
 _WHAT_IT_TAKES = (
-    "Fleet(inventory) or -i takes a file, a folder,"
-    " or URLs such as vnc://10.1.0.7:5901,ssh://ops@jump."
+    "`inventory=` takes a file, a folder, or URLs such as vnc://desk:5901,ssh://ops@jump."
 )
 
 

@@ -23,6 +23,7 @@ from fleet.redact import MASK, printable, scrub, secret_pieces
 from fleet.screen import Frame, Rect
 from fleet.screen.changes.clocks import time_spans
 from fleet.screen.changes.differences import Change, changes
+from fleet.screen.changes.shapes import is_speck
 from fleet.vision import layout
 from fleet.vision.png import png
 from fleet.vision.text import Word, read
@@ -174,7 +175,7 @@ class Comparer:
         for other, names in groups:
             ours, theirs = self._frames[name], self._frames[names[0]]
             if (said.cause and said == other) or (
-                not (said.cause or other.cause) and _only_carets(ours, theirs, region)
+                not (said.cause or other.cause) and _only_carets_or_specks(ours, theirs, region)
             ):
                 return names
         groups.append((said, []))
@@ -207,8 +208,9 @@ def _by_pixels(frames: Mapping[str, Frame], members: list[str], region: Rect) ->
     return [typical, *reversed(others)]
 
 
-def _only_carets(ours: Frame, theirs: Frame, region: Rect) -> bool:
-    return all(each.is_caret for each in changes(ours, theirs) if each.box.overlaps(region))
+def _only_carets_or_specks(ours: Frame, theirs: Frame, region: Rect) -> bool:
+    inside = (each for each in changes(ours, theirs) if each.box.overlaps(region))
+    return all(each.is_caret or is_speck(ours, theirs, each) for each in inside)
 
 
 async def phrase_at(

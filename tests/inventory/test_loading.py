@@ -49,7 +49,7 @@ def test_a_list_of_urls():
 def test_a_source_that_is_nothing(tmp_path, source):
     with pytest.raises(FleetError) as raised:
         load_inventory([source], tmp_path)
-    assert "-i takes" in raised.value.hint
+    assert "`inventory=` takes" in raised.value.hint
     assert "hunter2" not in raised.value.message
 
 

@@ -87,6 +87,12 @@ async def test_a_blinking_caret_is_no_difference():
     assert await said(screens) == []
 
 
+async def test_a_corner_that_is_drawn_a_shade_darker_is_no_difference():
+    screens = pool(4)
+    screens["kiosk-001"].pen.line((400, 300, 403, 303), "#ececec")
+    assert await said(screens) == []
+
+
 @pytest.mark.parametrize("cause", ["ignored", "ambient"])
 async def test_an_excused_area_of_any_size_parts_no_looks_and_hides_nothing_else(cause):
     screens = pool(4) | {"kiosk-002": desktop(2, "Error 503")}

@@ -74,7 +74,14 @@ async def _is_named(field: Field, frame: Frame, button: Control, option: str) ->
     """The words must be all that the button has: "North" is not "North East"."""
     words = button.label
     entry = await find_entry(field, frame, words.grown(3, 3), option, whole=False, margin=0)
-    return entry is not None and words.w - words.clipped(entry).w < 0.6 * button.box.h
+    if entry is None:
+        return False
+    before, after = max(entry.x - words.x, 0), max(words.right - entry.right, 0)
+    if before + after < 0.6 * button.box.h:
+        return True
+    # An icon may stand before the words. They are then a label of their own.
+    fits_icon = after < 0.6 * button.box.h and before < 2.2 * button.box.h
+    return fits_icon and bool(await find_entry(field, frame, words.grown(3, 3), option, margin=0))
 
 
 async def _choose_in_list_box(field: Field, option: str) -> None:

@@ -219,7 +219,8 @@ class _Label:
             if self._is_claimed(box, "beside") or self._has_own_line_before(box):
                 return None
             distance = (box.x - self.line.right) / self.unit
-            if distance > 12 and not self._shares_pane(box):
+            # The further away a box is, the less it takes to show that it is in another window.
+            if distance > 4 and self._signs_of_another_pane(box) >= (1 if distance > 12 else 2):
                 return None
             if distance <= 1.5 and box.h < 3 * self.unit:
                 return _ADJACENT
@@ -228,15 +229,19 @@ class _Label:
             return _BESIDE + min(distance, 40) / 80 + _UNUSUAL * is_next_column
         return self._cost_below(box)
 
-    def _shares_pane(self, box: Rect) -> bool:
-        """A far box on another colour is in another pane. So is a far cell of a sheet."""
+    def _signs_of_another_pane(self, box: Rect) -> int:
+        """Another colour round the box is one sign. So are like boxes that touch it."""
         ground = usual_colour(part(self.form.picture, self.label.grown(3, 3)))
-        before = Rect(box.x - 12, box.y, 6, box.h)
-        is_alike = difference(usual_colour(part(self.form.picture, before))[None], ground)[0] <= 24
-        if not is_alike or self.label.y - box.y > 3 * self.unit:
-            return False
+        before = part(self.form.picture, Rect(box.x - 12, box.y, 6, box.h))
         touching = [each for each in self.solids if each != box and each.overlaps(box.grown(0, 3))]
-        return not any(abs(each.x - box.x) + abs(each.w - box.w) <= 2 for each in touching)
+        is_in_sheet = self.label.y - box.y > 3 * self.unit or any(
+            abs(each.x - box.x) + abs(each.w - box.w) <= 2 for each in touching
+        )
+        next_cell = Rect(box.right + 2, box.centre[1], 2, 1)
+        is_in_grid = is_in_sheet and any(map(next_cell.overlaps, self.solids))
+        is_in_grid &= not any(each.contains(self.label) for each in self.solids)
+        is_other_colour = difference(usual_colour(before)[None], ground)[0] > 24
+        return int(is_other_colour) + is_in_sheet + is_in_grid
 
     def _is_beside(self, box: Rect, reach: int = 3) -> bool:
         if box.x < self.label.right or not is_level(self.label, box):
