@@ -230,18 +230,15 @@ class _Label:
         return self._cost_below(box)
 
     def _signs_of_another_pane(self, box: Rect) -> int:
-        """Another colour round the box is one sign. So are like boxes that touch it."""
+        """Another colour round the box is one sign. So is each box that touches it."""
         ground = usual_colour(part(self.form.picture, self.label.grown(3, 3)))
         before = part(self.form.picture, Rect(box.x - 12, box.y, 6, box.h))
-        touching = [each for each in self.solids if each != box and each.overlaps(box.grown(0, 3))]
-        is_in_sheet = self.label.y - box.y > 3 * self.unit or any(
-            abs(each.x - box.x) + abs(each.w - box.w) <= 2 for each in touching
-        )
-        next_cell = Rect(box.right + 2, box.centre[1], 2, 1)
-        is_in_grid = is_in_sheet and any(map(next_cell.overlaps, self.solids))
-        is_in_grid &= not any(each.contains(self.label) for each in self.solids)
         is_other_colour = difference(usual_colour(before)[None], ground)[0] > 24
-        return int(is_other_colour) + is_in_sheet + is_in_grid
+        ends = (Rect(box.x + box.w // 4, y, 1, 1) for y in (box.y - 2, box.bottom + 1))
+        touching = sum(any(map(end.overlaps, self.solids)) for end in ends)
+        if any(each.contains(self.label) for each in self.solids):
+            touching = min(touching, 1)  # The label may be in a cell of the same table.
+        return int(is_other_colour) + touching + (self.label.y - box.y > 3 * self.unit)
 
     def _is_beside(self, box: Rect, reach: int = 3) -> bool:
         if box.x < self.label.right or not is_level(self.label, box):
