@@ -12,10 +12,8 @@ from pathlib import Path
 
 from Cryptodome.Hash import MD4
 from cryptography import x509
-from cryptography.hazmat.decrepit.ciphers.algorithms import TripleDES
 from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric import ed25519, rsa
-from cryptography.hazmat.primitives.ciphers import Cipher, modes
 from cryptography.hazmat.primitives.serialization import (
     Encoding,
     NoEncryption,
@@ -24,6 +22,7 @@ from cryptography.hazmat.primitives.serialization import (
 )
 
 from fleet.lab.processes import LOOPBACK, write_private
+from fleet.transport.des import vnc_des
 
 # The key with which every VNC server obscures its password file.
 _PASSWORD_FILE_KEY = bytes([23, 82, 107, 6, 35, 78, 88, 7])
@@ -34,13 +33,8 @@ def new_password() -> str:
     return "".join(secrets.choice(string.ascii_letters + string.digits) for _ in range(8))
 
 
-def vnc_response(password: str, challenge: bytes) -> bytes:
-    """The answer to a VNC authentication challenge (RFC 6143, 7.2.2)."""
-    return _vnc_des(_eight_bytes(password), challenge)
-
-
 def write_vnc_password(path: Path, password: str) -> Path:
-    return write_private(path, _vnc_des(_PASSWORD_FILE_KEY, _eight_bytes(password)))
+    return write_private(path, vnc_des(_PASSWORD_FILE_KEY, password.encode()[:8].ljust(8, b"\0")))
 
 
 def write_sam(path: Path, user: str, password: str) -> Path:
@@ -77,13 +71,3 @@ def write_ssh_key(path: Path) -> str:
 
 def _fingerprint(blob: bytes) -> str:
     return "SHA256:" + base64.b64encode(hashlib.sha256(blob).digest()).decode().rstrip("=")
-
-
-def _eight_bytes(password: str) -> bytes:
-    return password.encode()[:8].ljust(8, b"\0")
-
-
-def _vnc_des(key: bytes, data: bytes) -> bytes:
-    # VNC takes the bits of each key byte in reverse. Triple DES with one key is plain DES.
-    mirrored = bytes(int(f"{byte:08b}"[::-1], 2) for byte in key)
-    return Cipher(TripleDES(mirrored * 3), modes.ECB()).encryptor().update(data)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from fleet.errors import bad_request, did_you_mean
+from fleet.screen import Rect
 
 Box = tuple[int, int, int, int]
 """x, y, width and height on the screen."""
@@ -61,5 +62,4 @@ def where(widget: str) -> tuple[int, int]:
     """The centre of a part of the form."""
     if widget not in BOXES:
         raise bad_request(f"the form has no {widget!r}.{did_you_mean(widget, BOXES)}")
-    x, y, width, height = BOXES[widget]
-    return x + width // 2, y + height // 2
+    return Rect(*BOXES[widget]).centre

@@ -89,15 +89,14 @@ class Processes:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         self.folder = folder
         self._programs: list[Program] = []
-        self._reservations: list[socket.socket] = []
+        self._reservations = contextlib.ExitStack()
 
     def reserve_port(self) -> int:
         """A port that nobody else is given until it is released.
 
         On Linux a server with SO_REUSEADDR may bind beside a socket that does not listen.
         """
-        holder = socket.socket()
-        self._reservations.append(holder)
+        holder = self._reservations.enter_context(socket.socket())
         holder.bind((LOOPBACK, 0))
         holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         return int(holder.getsockname()[1])
@@ -139,8 +138,7 @@ class Processes:
         self.release_ports()
 
     def release_ports(self) -> None:
-        while self._reservations:
-            self._reservations.pop().close()
+        self._reservations.close()
 
 
 def identify(pid: int) -> bytes:

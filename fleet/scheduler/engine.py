@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import gc
-import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -29,9 +28,7 @@ from fleet.store.refusals import Refusals
 from fleet.store.remembered import Remembered
 from fleet.telemetry import Telemetry
 from fleet.telemetry.sources import RunFacts
-
-if sys.platform != "win32":
-    import resource
+from fleet.transport.tcp import allow_descriptors
 
 _FILES_WANTED = 65_536
 _DEFAULT_THRESHOLDS = (700, 2000)
@@ -53,7 +50,7 @@ class Engine:
     """The services that runs use. Create it inside a running event loop, and `aclose` it."""
 
     def __init__(self, home: Path) -> None:
-        _raise_file_limit()
+        allow_descriptors(_FILES_WANTED)
         _collect_less_often()
         self.home = home
         self.events = Events()
@@ -101,17 +98,3 @@ def _collect_less_often() -> None:
     young, *older = gc.get_threshold()
     if young in _DEFAULT_THRESHOLDS:
         gc.set_threshold(_YOUNG_OBJECTS, *older)
-
-
-def _raise_file_limit() -> None:
-    if sys.platform == "win32":
-        return
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    # macOS reports no hard limit, yet refuses more than 10,240.
-    for wanted in (_FILES_WANTED, 10_240):
-        wanted = wanted if hard == resource.RLIM_INFINITY else min(wanted, hard)
-        if soft == resource.RLIM_INFINITY or soft >= wanted:
-            return
-        with suppress(ValueError, OSError):
-            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
-            return

@@ -1,4 +1,4 @@
-"""Direct TCP connections, and the limit on how many may be in their handshake at once."""
+"""Direct TCP connections, and the limits on how many may be open, or in their handshake."""
 
 from __future__ import annotations
 
@@ -7,12 +7,16 @@ import errno
 import ipaddress
 import os
 import socket
+import sys
 from collections.abc import Hashable
 from contextlib import suppress
 from typing import Any
 from weakref import WeakValueDictionary
 
 from fleet.errors import Code, FleetError
+
+if sys.platform != "win32":
+    import resource
 
 # A dead peer is noticed after about 15 + 3 × 5 seconds of silence.
 _KEEPALIVE = {"TCP_KEEPIDLE": 15, "TCP_KEEPINTVL": 5, "TCP_KEEPCNT": 3}
@@ -42,6 +46,21 @@ def unreachable(address: str, port: int, error: OSError) -> FleetError:
 def handshake_limit(server: Hashable, most: int) -> asyncio.Semaphore:
     """Return the semaphore that all handshakes with `server` on this event loop share."""
     return _handshakes.setdefault((asyncio.get_running_loop(), server), asyncio.Semaphore(most))
+
+
+def allow_descriptors(wanted: int) -> int:
+    """Raise the limit on open files as far towards `wanted` as is allowed, and return it."""
+    if sys.platform == "win32":
+        return wanted
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    while wanted > soft != resource.RLIM_INFINITY:
+        try:
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
+        except (ValueError, OSError):
+            wanted = hard if 0 < hard < wanted else wanted * 9 // 10
+        else:
+            return wanted
+    return wanted if soft == resource.RLIM_INFINITY else soft
 
 
 async def resolve(address: str, port: int) -> list[tuple[int, Any]]:

@@ -26,9 +26,7 @@ from fleet.lab.simulated.desktop import BUSY_RATE, Desktop
 from fleet.lab.simulated.form import Event, Form
 from fleet.lab.simulated.rfb import RfbConnection
 from fleet.store.home import replace_whole
-
-if sys.platform != "win32":
-    import resource
+from fleet.transport.tcp import allow_descriptors
 
 _SPARE_DESCRIPTORS = 64
 _SHOWN_AT_ONCE = 50
@@ -155,21 +153,6 @@ def _bound(port: int) -> socket.socket:
         listener.close()
         raise
     return listener
-
-
-def allow_descriptors(wanted: int) -> int:
-    """Raise the limit on open files as far towards `wanted` as is allowed, and return it."""
-    if sys.platform == "win32":
-        return wanted
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    while wanted > soft != resource.RLIM_INFINITY:
-        try:
-            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
-        except (ValueError, OSError):
-            wanted = hard if 0 < hard < wanted else wanted * 9 // 10
-        else:
-            return wanted
-    return wanted if soft == resource.RLIM_INFINITY else soft
 
 
 async def serve(count: int, most_descriptors: int) -> None:

@@ -75,7 +75,7 @@ def encode(layer: Layer, area: Rect, form: PixelFormat, encoding: int) -> tuple[
 
 def opening_zlib_stream(rectangle: bytes) -> bytes:
     """A connection's first Zlib rectangle also carries the stream's header."""
-    return rectangle[: _HEADER.size] + _counted(_ZLIB_HEADER + rectangle[_HEADER.size + 4 :])
+    return rectangle[: _HEADER.size] + counted(_ZLIB_HEADER + rectangle[_HEADER.size + 4 :])
 
 
 @lru_cache(maxsize=8)
@@ -93,7 +93,7 @@ def _encode(layer: Layer, area: Rect, form: PixelFormat, encoding: int) -> tuple
         return tuple(header(part, TIGHT) + _tight(layer, part, form, level) for part in parts)
     pixels = form.pack(paint(layer, area))
     if encoding == ZLIB:
-        pixels = _counted(_deflate(pixels, level))
+        pixels = counted(_deflate(pixels, level))
     return (header(area, encoding) + pixels,)
 
 
@@ -126,7 +126,7 @@ def _deflate(data: bytes, level: int) -> bytes:
     return deflater.compress(data) + deflater.flush(zlib.Z_SYNC_FLUSH)
 
 
-def _counted(data: bytes) -> bytes:
+def counted(data: bytes) -> bytes:
     return struct.pack(">I", len(data)) + data
 
 

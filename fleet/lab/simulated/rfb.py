@@ -8,7 +8,6 @@ import struct
 from collections.abc import Callable, Generator
 from typing import cast
 
-from fleet.lab.credentials import vnc_response
 from fleet.lab.simulated import encodings
 from fleet.lab.simulated.desktop import Desktop
 from fleet.lab.simulated.encodings import (
@@ -19,9 +18,11 @@ from fleet.lab.simulated.encodings import (
     RAW,
     TIGHT,
     ZLIB,
+    counted,
 )
 from fleet.lab.simulated.layers import Scene, changed, outside, pieces
 from fleet.screen import Rect
+from fleet.transport.des import vnc_des
 
 Reading = Generator[int, bytes, None]
 """Yields how many bytes it needs next, and is sent them. It returns to end the connection."""
@@ -111,7 +112,7 @@ class RfbConnection(asyncio.Protocol):
 
     def send_clipboard(self, text: str) -> None:
         if self._signed_in and not self._desktop.frozen:
-            self._transport.write(b"\x03\0\0\0" + _string(text.encode("latin-1", "replace")))
+            self._transport.write(b"\x03\0\0\0" + counted(text.encode("latin-1", "replace")))
 
     def update(self, scene: Scene) -> None:
         """Answer the outstanding request, unless there is nothing to say yet."""
@@ -167,14 +168,16 @@ class RfbConnection(asyncio.Protocol):
         if (yield 1) != _VNC_AUTHENTICATION:
             return
         write(challenge := secrets.token_bytes(16))
-        if not secrets.compare_digest((yield 16), vnc_response(self._desktop.password, challenge)):
-            write(struct.pack(">I", 1) + _string(b"Authentication failed"))
+        if not secrets.compare_digest(
+            (yield 16), vnc_des(self._desktop.password.encode(), challenge)
+        ):
+            write(struct.pack(">I", 1) + counted(b"Authentication failed"))
             return
         write(struct.pack(">I", 0))
         yield 1  # ClientInit. A simulated desktop is always shared.
         self._screen = self._desktop.screen
         size = struct.pack(">HH", self._screen.w, self._screen.h)
-        write(size + self._format.written() + _string(self._desktop.form.name.encode()))
+        write(size + self._format.written() + counted(self._desktop.form.name.encode()))
         self._signed_in = True
         yield from self._messages()
 
@@ -219,7 +222,3 @@ class RfbConnection(asyncio.Protocol):
         if not incremental:
             self._damage.add(area)
             self._owes_answer = True
-
-
-def _string(data: bytes) -> bytes:
-    return struct.pack(">I", len(data)) + data

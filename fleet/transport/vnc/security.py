@@ -11,6 +11,7 @@ from fleet.errors import Code, FleetError
 from fleet.redact import scrub
 from fleet.transport import stages
 from fleet.transport.base import PasswordNotChecked, Route
+from fleet.transport.des import vnc_des
 from fleet.transport.vnc.connection import VncConnection
 from fleet.transport.vnc.reader import protocol_error
 
@@ -74,7 +75,7 @@ async def sign_in(
         kind = await _choose(connection, route, minor, vencrypt=False)
     route.entering("sign-in")
     if kind in _PASSWORDS:
-        connection.write(_answer(await connection.read(16), _password(route)))
+        connection.write(vnc_des(_encoded(_password(route)), await connection.read(16)))
         await _read_verdict(connection, minor, "the password")
     elif minor == 8 or kind != NONE:
         await _read_verdict(connection, minor, "the connection")
@@ -265,12 +266,3 @@ def _password(route: Route) -> str:
 def _encoded(text: str) -> bytes:
     # A password from the environment may hold bytes that are not UTF-8.
     return text.encode(errors="surrogateescape")
-
-
-def _answer(challenge: bytes, password: str) -> bytes:
-    """Encrypt the challenge with DES. The key is 8 bytes of the password, with bits reversed."""
-    from cryptography.hazmat.decrepit.ciphers.algorithms import TripleDES
-    from cryptography.hazmat.primitives.ciphers import Cipher, modes
-
-    key = bytes(int(f"{byte:08b}"[::-1], 2) for byte in _encoded(password)[:8].ljust(8, b"\0"))
-    return Cipher(TripleDES(key * 3), modes.ECB()).encryptor().update(challenge)
