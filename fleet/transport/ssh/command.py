@@ -68,7 +68,6 @@ class Command(asyncssh.SSHClientSession[bytes]):
         self._channel: asyncssh.SSHClientChannel[bytes] | None = None
         self._abandoned = False
         self._stdout, self._stderr = bytearray(), bytearray()
-        self._overflowed: set[int | None] = set()
         self._exit_code: int | None = None
         self._signal: str | None = None
         self._all_output_seen = False
@@ -154,15 +153,13 @@ class Command(asyncssh.SSHClientSession[bytes]):
     def _result(self, ended: CommandEnding) -> Completed:
         whole = self._all_output_seen
 
-        def text(output: bytearray, datatype: int | None) -> str:
-            if len(output) > self._max_output:
-                self._overflowed.add(datatype)
+        def text(output: bytearray) -> str:
             decoded = output[: self._max_output].decode(self._encoding, "replace")
-            return decoded if whole and datatype not in self._overflowed else scrub_cut(decoded)
+            return decoded if whole and len(output) <= self._max_output else scrub_cut(decoded)
 
-        stdout = text(self._stdout, None)
-        stderr = text(self._stderr, asyncssh.EXTENDED_DATA_STDERR)
-        truncated = bool(self._overflowed) or (ended == "exited" and self._broke and not whole)
+        stdout, stderr = text(self._stdout), text(self._stderr)
+        overflowed = max(len(self._stdout), len(self._stderr)) > self._max_output
+        truncated = overflowed or (ended == "exited" and self._broke and not whole)
         return Completed(stdout, stderr, self._exit_code, self._signal, truncated, ended)
 
     def connection_made(self, chan: asyncssh.SSHClientChannel[bytes]) -> None:
@@ -190,9 +187,7 @@ class Command(asyncssh.SSHClientSession[bytes]):
         if self._marker and not datatype and not self._announced.is_set():
             output += data
             self._take_pid()
-        elif len(output) > self._max_output:
-            self._overflowed.add(datatype)
-        else:
+        elif len(output) <= self._max_output:  # What goes beyond it shows that there was more.
             output += data
 
     def _take_pid(self) -> None:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-import io
+import asyncio
 from contextlib import suppress
+from types import SimpleNamespace
 
 import asyncvnc
 from cryptography.exceptions import UnsupportedAlgorithm
@@ -42,27 +43,13 @@ async def credentials(connection: VncConnection, route: Route, user: str, passwo
     route.entering("trust")
     route.trust.check_host_key(route.endpoint.address, route.endpoint.port, der)
 
-    mac = _FakeMac()
+    # asyncvnc has no function that only builds the message. So we play a Mac that offers this
+    # security type and then hangs up, and take the last thing that asyncvnc wrote.
+    mac, written = asyncio.StreamReader(), list[bytes]()
+    mac.feed_data(b"RFB 003.889\n" + bytes([1, 33]))
+    mac.feed_eof()
     with suppress(EOFError):
-        await asyncvnc.Client.create(mac, mac, user, password, key)
-    return mac.last_written
-
-
-class _FakeMac:
-    """Acts as a Mac until asyncvnc writes the credentials. It has no function for just that."""
-
-    def __init__(self) -> None:
-        self._script = io.BytesIO(b"RFB 003.889\n" + bytes([1, 33]))
-        self.last_written = b""
-
-    async def readline(self) -> bytes:
-        return self._script.readline()
-
-    async def readexactly(self, count: int) -> bytes:
-        data = self._script.read(count)
-        if len(data) < count:
-            raise EOFError
-        return data
-
-    def write(self, data: bytes) -> None:
-        self.last_written = data
+        await asyncvnc.Client.create(
+            mac, SimpleNamespace(write=written.append), user, password, key
+        )
+    return written[-1]

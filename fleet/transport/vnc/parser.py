@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import NoReturn
 
-from fleet.errors import FleetError
 from fleet.screen import MAX_SIDE, Rect
 from fleet.transport.vnc import events
 from fleet.transport.vnc.encodings import DECODERS
@@ -12,15 +11,12 @@ from fleet.transport.vnc.messages import Pseudo
 from fleet.transport.vnc.pixels import row_length
 from fleet.transport.vnc.reader import Reading, Source, protocol_error
 
+OFFERED_ENCODINGS = (*DECODERS, *Pseudo)
 LONGEST_CLIPBOARD = 4 << 20
 
 _UPDATE, _COLOUR_MAP, _BELL, _CUT_TEXT, _FENCE = 0, 1, 2, 3, 248
 _LARGEST_POINTER = 1024
 _CAPS_LOCK = 4
-
-
-def offered_encodings() -> list[int]:
-    return [*DECODERS, *Pseudo]
 
 
 class Parser:
@@ -30,20 +26,13 @@ class Parser:
         self._screen = Rect(0, 0, width, height)
         self._source = Source()
         self._events = self._messages()
-        self._error: FleetError | None = None
 
     def feed(self, data: bytes | bytearray) -> None:
         self._source.buffer += data
 
     def next_event(self) -> events.Event | None:
-        """Return None if more bytes are needed. After an error, every call raises it again."""
-        if self._error:
-            raise self._error
-        try:
-            return next(self._events)
-        except FleetError as error:
-            self._error = error
-            raise
+        """Return None if more bytes are needed. After an error, the parser cannot be used."""
+        return next(self._events)
 
     def close(self) -> None:
         """Free the buffers now, rather than when the collector finds the generator's cycle."""

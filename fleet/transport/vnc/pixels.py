@@ -7,20 +7,21 @@ from collections.abc import Iterator
 import numpy as np
 import numpy.typing as npt
 
-from fleet.screen import TILE, Pixels, Rect
+from fleet.screen import Pixels, Rect
+from fleet.screen.frame import spans
 from fleet.transport.vnc.reader import protocol_error
 
 Data = bytes | bytearray
 COLOUR_BITS = 0xFFFFFF
 
 
-def bands(area: Rect) -> Iterator[Rect]:
+def bands(area: Rect) -> list[Rect]:
     """Cut `area` along the rows of tiles, so that no rectangle is ever held whole."""
-    y, bottom = area.y, area.bottom
-    while area.w and y < bottom:
-        height = min(TILE - y % TILE, bottom - y)
-        yield Rect(area.x, y, area.w, height)
-        y += height
+    return [
+        Rect(area.x, area.y + rows.start, area.w, rows.stop - rows.start)
+        for _, _, rows in spans(area.y, area.h)
+        if area.w
+    ]
 
 
 def squares(area: Rect, side: int) -> Iterator[Rect]:
