@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
+from fnmatch import fnmatchcase
 
 from fleet.ui.tree import Node, Window, folded
 
@@ -22,16 +24,8 @@ def window_matches(window: Window, wanted: Traits) -> bool:
 
 
 def title_matches(title: str, pattern: str) -> bool:
-    first, *rest = folded(pattern).split("*")
-    title = folded(title)
-    if not rest:
-        return title == first
-    at = len(first)
-    for part in rest[:-1]:
-        if (at := title.find(part, at)) < 0:
-            return False
-        at += len(part)
-    return title.startswith(first) and title[at:].endswith(rest[-1])
+    """Only `*` is a wildcard, so the other special characters of `fnmatch` are quoted."""
+    return fnmatchcase(folded(title), re.sub(r"[?[]", r"[\g<0>]", folded(pattern)))
 
 
 def elements_matching(nodes: Sequence[Node], wanted: Traits) -> list[Node]:

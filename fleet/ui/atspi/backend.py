@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import hashlib
 import weakref
 from collections.abc import Callable, Sequence
 from contextlib import AbstractAsyncContextManager
-from functools import cache
+from hashlib import sha256
 from importlib.resources import files
 from typing import Any, Self
 
@@ -29,6 +28,8 @@ _NUMERIC = ("spin button", "slider", "progress bar")
 class Atspi:
     name = "atspi"
     needs_proof = frozenset({"scroll", "scroll_into_view"})
+    content_hash = sha256(files(__package__).joinpath("requests.py").read_bytes()).hexdigest()
+    """Any edit to that file makes users prove their machines again."""
 
     def __init__(self, shell: Shell, bus: Bus, found: Session, display: str | None) -> None:
         # This back end is kept while the shell lives, so it must not keep the shell alive.
@@ -41,10 +42,6 @@ class Atspi:
     @classmethod
     async def start(cls, shell: Shell, display: str | None) -> Self:
         return cls(shell, *await session.connect(shell, display), display)
-
-    @property
-    def content_hash(self) -> str:
-        return _content_hash()
 
     @property
     def closed(self) -> bool:
@@ -164,9 +161,3 @@ def _as_text(answer: Any) -> str | None:
     if isinstance(answer, float):
         return f"{answer:.15g}"
     return answer if isinstance(answer, str) else None
-
-
-@cache
-def _content_hash() -> str:
-    """Hash requests.py. Any edit to that file makes users prove their machines again."""
-    return hashlib.sha256(files(__package__).joinpath("requests.py").read_bytes()).hexdigest()

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import asyncio
 import itertools
 import struct
 from collections import deque
@@ -16,6 +15,7 @@ from jeepney import DBusAddress, HeaderFields, MessageType, Parser, new_method_c
 
 from fleet.errors import Code, FleetError
 from fleet.transport.base import Stream
+from fleet.ui.conversation import Conversation
 
 PATIENCE = 5.0
 """After this many seconds with no answer, the programs that were asked count as silent."""
@@ -53,15 +53,15 @@ def ask_daemon(member: str, *names: str) -> Call:
     return Call(DAEMON, "/org/freedesktop/DBus", DAEMON, member, "s" * len(names) or None, names)
 
 
-class Bus:
+class Bus(Conversation):
     """One connection. Each caller reads the stream itself, so no background task is needed."""
 
+    peer = "the accessibility bus"
+
     def __init__(self, stream: Stream) -> None:
-        self.closed = False
-        self._stream = stream
+        super().__init__(stream)
         self._parser = Parser()
         self._serials = itertools.count(1)
-        self._turn = asyncio.Lock()
         self._overdue: dict[int, str] = {}
 
     async def sign_in(self) -> None:
@@ -69,14 +69,10 @@ class Bus:
         self._stream.write(b"\0AUTH EXTERNAL\r\nDATA\r\nBEGIN\r\n")
         said = b""
         while not (b"OK " in said and said.endswith(b"\r\n")):
-            said += await self._read()
+            said += await self._read(_READ_SIZE)
             if b"REJECTED" in said or len(said) > _READ_SIZE:
                 raise FleetError(Code.LIMB_GONE, "the bus does not admit the SSH user")
         await self.call(ask_daemon("Hello"))
-
-    def close(self) -> None:
-        self.closed = True
-        self._stream.close()
 
     async def call(self, call: Call, sending: Callable[[], None] | None = None) -> Any:
         return (await self.call_all([call], sending))[0]
@@ -108,8 +104,7 @@ class Bus:
 
     def _give_up(self, owed: dict[int, str]) -> None:
         if DAEMON in owed.values():
-            self.close()
-            raise FleetError(Code.LIMB_GONE, "the accessibility bus has stopped answering")
+            raise self._broken("has stopped answering")
         self._overdue |= owed
 
     async def _collect(self, waiting: dict[int, int], answers: list[Any]) -> bool:
@@ -117,7 +112,7 @@ class Bus:
         count, deadline = len(waiting), anyio.current_time() + PATIENCE
         while len(waiting) == count:
             with anyio.CancelScope(deadline=deadline) as patience:
-                data = await self._read()
+                data = await self._read(_READ_SIZE)
             if patience.cancelled_caught:
                 return False
             for message in self._parsed(data):
@@ -134,22 +129,7 @@ class Bus:
             messages: list[Any] = self._parser.feed(data)
             if (self._parser.next_msg_size or 0) <= _LARGEST_MESSAGE:
                 return messages
-        self.close()
-        raise FleetError(Code.LIMB_GONE, "the accessibility bus sent a broken or huge message")
-
-    def _write(self, data: bytes) -> None:
-        try:
-            self._stream.write(data)
-        except FleetError:
-            self.close()
-            raise
-
-    async def _read(self) -> bytes:
-        if data := await self._stream.read(_READ_SIZE):
-            return data
-        self.close()
-        said = self._stream.stderr.strip()[-200:]
-        raise FleetError(Code.LIMB_GONE, f"the accessibility bus closed{said and f': {said}'}")
+        raise self._broken("sent a broken or huge message")
 
 
 def _encoded(call: Call, serial: int) -> bytes:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import asyncio
 import base64
 import hashlib
 import json
@@ -16,6 +15,7 @@ import anyio
 
 from fleet.errors import Code, FleetError
 from fleet.transport.base import Shell, Stream
+from fleet.ui.conversation import Conversation
 
 SCRIPTS = ("relay.ps1", "worker.ps1", "desktop.cs")
 LOGON_SECONDS = 30
@@ -45,15 +45,15 @@ def content_hash() -> str:
     return hashlib.sha256("\0".join([COMMAND, *map(script, SCRIPTS)]).encode()).hexdigest()
 
 
-class ScriptClient:
+class ScriptClient(Conversation):
     """Sends requests to the script. Each request gets one answer, in order."""
 
+    peer = "the UI Automation script"
+
     def __init__(self, stream: Stream) -> None:
-        self.closed = False
-        self._stream = stream
+        super().__init__(stream)
         self._buffer = bytearray()
         self._unanswered = 0
-        self._turn = asyncio.Lock()
 
     @classmethod
     async def start(cls, shell: Shell) -> Self:
@@ -69,10 +69,6 @@ class ScriptClient:
                 hint = "It needs Windows PowerShell 5.1, in full language mode."
                 raise FleetError(Code.COMMAND_FAILED, error.message, hint) from None
             raise
-
-    def close(self) -> None:
-        self.closed = True
-        self._stream.close()
 
     async def ask(self, request: dict[str, Any], sending: Callable[[], None] | None = None) -> Any:
         line = json.dumps(request).encode() + b"\n"
@@ -104,13 +100,6 @@ class ScriptClient:
             )
         await self.ask({"op": "load", "source": script("desktop.cs")})
 
-    def _write(self, line: bytes) -> None:
-        try:
-            self._stream.write(line)
-        except FleetError:
-            self.close()
-            raise
-
     async def _reply(self) -> dict[str, Any]:
         # A profile or a banner may print lines of its own.
         while _MARK not in (line := await self._line()):
@@ -126,14 +115,7 @@ class ScriptClient:
         while (end := self._buffer.find(b"\n", searched)) < 0:
             if (searched := len(self._buffer)) > _LONGEST_LINE:
                 raise self._broken("sent too much")
-            if not (data := await self._stream.read(1 << 16)):
-                said = self._stream.stderr.strip()[-300:]
-                raise self._broken(f"has ended{said and f': {said}'}")
-            self._buffer += data
+            self._buffer += await self._read(1 << 16)
         line = bytes(self._buffer[:end])
         del self._buffer[: end + 1]
         return line
-
-    def _broken(self, how: str) -> FleetError:
-        self.close()
-        return FleetError(Code.LIMB_GONE, f"the UI Automation script {how}")
