@@ -5,9 +5,10 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from fleet.actions.base import Action
-from fleet.actions.status import describe, error_json
+from fleet.actions.status import describe
 from fleet.errors import FleetError
 from fleet.inventory.host import Capability
+from fleet.results import Problem
 from fleet.transport import stages
 
 if TYPE_CHECKING:
@@ -37,7 +38,8 @@ class Diagnose(Action):
                 # The error's data is left out. A run drops a step whose data names a stage.
                 errors.append(FleetError(error.code, error.message, error.hint))
                 report.update(
-                    failed_stage=error.data.get("stage", "settings"), error=error_json(error)
+                    failed_stage=error.data.get("stage", "settings"),
+                    error=Problem.of(error).model_dump(mode="json"),
                 )
             report["signed_in"] = channel.link is not None
             # Only a transport whose servers may keep a refusal to themselves has this.

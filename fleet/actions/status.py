@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from fleet.actions.base import Action
 from fleet.errors import FleetError
+from fleet.results import Problem
 from fleet.transport.base import Signal, Signals
 
 if TYPE_CHECKING:
@@ -31,15 +32,11 @@ class Status(Action):
         context.data.update(describe(context.handle), channels=channels)
 
 
-def error_json(error: FleetError) -> dict[str, Any]:
-    return {"code": error.code.value, "message": error.message, "hint": error.hint}
-
-
 async def _channel_state(context: ActionContext, channel: Channel[Any]) -> dict[str, Any]:
     try:
         await context.reach(channel)
     except FleetError as error:
-        return {"state": channel.state, "error": error_json(error)}
+        return {"state": channel.state, "error": Problem.of(error).model_dump(mode="json")}
     if not channel.link:
         return {"state": "lost" if channel.opened else "reachable", "error": None}
     return {"state": "connected" if await channel.answers() else "silent", "error": None}

@@ -75,8 +75,7 @@ class ShardScheduler:
         """Return the state for the next history. This object cannot be used afterwards."""
         for shard in self.state.shards.values():
             shard.parked.update(dict.fromkeys(self._past_barrier(shard), ()))
-        items = list(iter(self._items.claim, None))
-        return replace(self.state, items=items, batch=self._rollout.current)
+        return replace(self.state, items=list(self._items), batch=self._rollout.current)
 
     def halt(self, reason: str) -> None:
         self.state.halted = self.state.halted or reason

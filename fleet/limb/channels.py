@@ -181,6 +181,8 @@ class ShellChannel(Channel[Shell]):
 class DesktopChannel(Channel[Desktop]):
     """Holds the live screen, and is the `Watcher` that the transport reports to."""
 
+    loss: FleetError | None = None
+
     def __init__(
         self, endpoint: Endpoint, connector: Connector, on_person: Callable[[str], None]
     ) -> None:
@@ -189,13 +191,8 @@ class DesktopChannel(Channel[Desktop]):
         self.bytes_received = 0
         self.last_heard = 0.0
         self.ending: Ending | None = None
-        self._loss: FleetError | None = None
         self._on_person = on_person
         self._connecting: Route | None = None
-
-    @property
-    def loss(self) -> FleetError | None:
-        return self._loss
 
     def pointer_moved(self) -> None:
         self._on_person("the mouse moved at the machine")
@@ -208,7 +205,7 @@ class DesktopChannel(Channel[Desktop]):
             self._connecting.heard()
 
     def lost(self, ending: Ending, error: FleetError) -> None:
-        self.ending, self._loss = ending, error
+        self.ending, self.loss = ending, error
         if ending == "displaced":
             self._on_person("someone else logged on to the session")
         self.screen.wake()
@@ -216,7 +213,7 @@ class DesktopChannel(Channel[Desktop]):
     def gone(self) -> FleetError:
         """Return the error for an action that needs the connection after it has ended."""
         again = "It is not re-made unasked: use `reconnect`."
-        why = self._loss.message if self._loss else "the link closed"
+        why = self.loss.message if self.loss else "the link closed"
         if self.ending == "displaced":
             return FleetError(Code.LEASE_REVOKED, why, again)
         return FleetError(Code.LIMB_GONE, why, again if self.ending == "logoff" else None)
@@ -227,13 +224,13 @@ class DesktopChannel(Channel[Desktop]):
         super()._check_may_reconnect(waited_for_another=waited_for_another)
 
     async def _start(self, connect: Connect, route: Route) -> Desktop:
-        earlier, self._connecting = self._loss, route
+        earlier, self._connecting = self.loss, route
         try:
             desktop: Desktop = await connect(route, self.screen.canvas, self)
         finally:
             self._connecting = None
-        if self._loss is earlier:
-            self.ending = self._loss = None
+        if self.loss is earlier:
+            self.ending = self.loss = None
         if self.opened:
             self.screen.causes.pointer = None
         return desktop

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from itertools import chain, repeat
 
 from fleet.results import Status
@@ -51,7 +51,6 @@ class Rollout:
         self._blocking_next_batch = [set(batch) for batch in self.batches]
         self._claimed: set[str] = set()
         self._failed = [0] * len(self.batches)
-        self._failures = 0
         self._budget = math.inf if max_failures is None else _share(max_failures, len(hosts))
         self._max_failures = max_failures
         self._stop_after_failed_batch = stop_after_failed_batch
@@ -69,8 +68,7 @@ class Rollout:
         self._at_barrier.pop(host, None)
         if status in _FAILURES:
             self._failed[batch] += 1
-            self._failures += 1
-        if self._failures > self._budget and not self.stopped:
+        if sum(self._failed) > self._budget and not self.stopped:
             self.stopped = f"more hosts failed than max_failures ({self._max_failures}) permits"
         self._unblock_next_batch(host)
         self._open_barrier()
@@ -113,18 +111,12 @@ class Rollout:
             self._at_barrier = {host: at for host, at in self._at_barrier.items() if at != first}
 
 
-class Items:
-    """Hands each item out once."""
-
-    def __init__(self, keys: Iterable[str] = ()) -> None:
-        self._unclaimed = deque(keys)
+class Items(deque[str]):
+    """The keys of the items that no host has claimed. Each is handed out once."""
 
     def claim(self) -> str | None:
-        return self._unclaimed.popleft() if self._unclaimed else None
-
-    def __len__(self) -> int:
-        return len(self._unclaimed)
+        return self.popleft() if self else None
 
     def give_back(self, key: str) -> None:
         """Offer an item again. Use it only if the item cannot have been entered."""
-        self._unclaimed.appendleft(key)
+        self.appendleft(key)

@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Annotated, Any, ClassVar, Self
+from typing import Any, ClassVar, Self
 
 from pydantic import Field, GetJsonSchemaHandler, model_validator
 
-from fleet.actions.model import Accepts, Declared, default, shortened
+from fleet.actions.model import Accepts, Declared, Words, default, shortened
 from fleet.documents.fields import TEXT_SCHEMA, Text
-
-_Words = Annotated[Text, Field(pattern=r"\S")]
 
 
 class _Target(Declared):
@@ -50,9 +48,9 @@ class Window(_Target):
 
     TRAITS = ("title", "process")
 
-    title: _Words | None = None
+    title: Words | None = None
     """The whole title, in any case. `*` stands for any text."""
-    process: _Words | None = None
+    process: Words | None = None
     """The program that it must belong to, such as `zenity` or `notepad.exe`."""
 
 
@@ -61,15 +59,15 @@ class Element(_Target):
 
     TRAITS = ("name", "label", "role", "id", "class")
 
-    name: _Words | None = None
+    name: Words | None = None
     """Its whole accessible name, in any case: the text on a button."""
-    label: _Words | None = None
+    label: Words | None = None
     """The text of the label that belongs to it, or else stands nearest to it."""
-    role: _Words | None = None
+    role: Words | None = None
     """Such as `button`, `entry`, `checkbox` or `label`."""
-    id: _Words | None = None
+    id: Words | None = None
     """The id that `inspect_window` shows."""
-    class_: _Words | None = Field(default=None, alias="class")
+    class_: Words | None = Field(default=None, alias="class")
     """Its toolkit's class name."""
 
 

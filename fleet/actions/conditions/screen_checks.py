@@ -61,11 +61,12 @@ class ScreenChanged(_ByChange):
         if found is None:
             self.why_not = "what changed moves by itself, or is only hover or focus"
             return None
-        seen = self.context.frame() if found.may_be_hover and not self._moved_on(frame) else frame
+        seen = (
+            self.context.frame()
+            if found.may_be_hover and not fence.has_moved_on(self.context.screen, frame)
+            else frame
+        )
         return Sighting(found.frame, data={"changed": list(found.box)}, seen=seen)
-
-    def _moved_on(self, since: Frame) -> bool:
-        return fence.has_moved_on(self.context.screen, since)
 
 
 class ScreenStable(_ByChange):

@@ -30,33 +30,29 @@ _MOST_LAST_ROUNDS = 3
 class Watch:
     """A condition, from before an action's input until it holds or the deadline passes."""
 
-    def __init__(
-        self, context: ActionContext, condition: Condition, checks: list[tuple[str | None, Check]]
-    ):
+    def __init__(self, context: ActionContext, condition: Condition, action: Action):
         self._context = context
         self._condition = condition
-        self._checks = checks
-        self._settle = 0.0
-        self._may_be_painting = self._hurried = False
+        self._checks = [
+            (name, check_for(context, leaf, action.settle))
+            for name, leaf in named_leaves(condition)
+        ]
+        must_rest = "settle" in action.model_fields_set and condition.kind != "screen-stable"
+        self._settle = action.settle if must_rest else 0.0
+        self._hurried = not action.settle
+        self._may_be_painting = False
         self._matching_frame: Frame | None = None
         self._timing: Timing | None = None
 
     @classmethod
     async def begin(cls, context: ActionContext, condition: Condition, action: Action) -> Self:
-        settle = action.settle
         if condition.watches_screen:
             await context.desktop()
             area_of(condition.region, context.frame())
             context.track_repaints()
-        checks = [
-            (name, check_for(context, leaf, settle)) for name, leaf in named_leaves(condition)
-        ]
-        for _, check in checks:
+        watch = cls(context, condition, action)
+        for _, check in watch._checks:
             await check.prepare()
-        watch = cls(context, condition, checks)
-        if "settle" in action.model_fields_set and condition.kind != "screen-stable":
-            watch._settle = settle
-        watch._hurried = not settle
         if context.step.measured and condition.watches_screen:
             watch._timing = Timing(context)
             if action.is_input:
