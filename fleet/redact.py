@@ -6,6 +6,7 @@ import json
 import re
 import shlex
 from collections.abc import Sequence
+from functools import cache
 from typing import Any, TypeVar, cast
 from urllib.parse import quote
 
@@ -18,7 +19,6 @@ _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u206
 
 _T = TypeVar("_T")
 _spellings: set[str] = set()
-_pattern: re.Pattern[str] | None = None
 
 
 class Secret:
@@ -45,13 +45,7 @@ class Secret:
 
 def scrub(text: str) -> str:
     """Mask every secret that this process has seen."""
-    global _pattern
-    if not _spellings:
-        return text
-    if _pattern is None:
-        longest_first = sorted(_spellings, key=len, reverse=True)
-        _pattern = re.compile("|".join(map(_expression, longest_first)))
-    return _pattern.sub(MASK, text)
+    return _pattern().sub(MASK, text) if _spellings else text
 
 
 def scrub_cut(text: str) -> str:
@@ -114,13 +108,18 @@ def safe_text(text: str) -> str:
 
 
 def _remember(value: str) -> None:
-    global _pattern
     if not value.strip() or value in _spellings:
         return
     # A secret may come back quoted for a shell, or escaped for JSON or a URL.
     escaped = (shlex.quote(value), json.dumps(value)[1:-1], quote(value, safe="", errors="replace"))
     _spellings.update((value, *escaped))
-    _pattern = None
+    _pattern.cache_clear()
+
+
+@cache
+def _pattern() -> re.Pattern[str]:
+    longest_first = sorted(_spellings, key=len, reverse=True)
+    return re.compile("|".join(map(_expression, longest_first)))
 
 
 def _expression(spelling: str) -> str:

@@ -52,7 +52,7 @@ def private_secrets():
     known = set(redact._spellings)
     yield
     redact._spellings.intersection_update(known)
-    redact._pattern = None
+    redact._pattern.cache_clear()
 
 
 @pytest.fixture(autouse=True)

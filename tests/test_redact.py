@@ -10,7 +10,9 @@ from fleet.redact import MASK, Secret, printable, scrub, scrub_cut, scrub_data
 @pytest.fixture(autouse=True)
 def no_secrets_yet(monkeypatch):
     monkeypatch.setattr(redact, "_spellings", set())
-    monkeypatch.setattr(redact, "_pattern", None)
+    redact._pattern.cache_clear()
+    yield
+    redact._pattern.cache_clear()
 
 
 @pytest.mark.parametrize(

@@ -8,12 +8,11 @@ changing. Nothing is sent meanwhile, and the fence decides again each time.
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from fleet.limb.fence import MovedOn
 from fleet.screen.changes.ambient import LONGEST_TICK
-from fleet.transport.inputs import Input
 
 if TYPE_CHECKING:
     from fleet.limb.context import ActionContext
@@ -21,12 +20,6 @@ if TYPE_CHECKING:
 LONGEST_WATCH = 5.0
 _LONGEST_REST_OF_A_BANNER = 3.5
 _CHECK_SECONDS = 0.05
-
-
-async def send(
-    context: ActionContext, inputs: Sequence[Input], check: Callable[[], None] | None
-) -> bool:
-    return await until_allowed(context, lambda: context.send(inputs, check))
 
 
 async def until_allowed(

@@ -101,7 +101,8 @@ async def send_keys(
                 allowed = partial(during.check, progress.inputs)
             if observer and context.sent:
                 observer.check_stop()
-            if await fenced.send(context, write, (check or allowed) if action.fence else None):
+            send = partial(context.send, write, (check or allowed) if action.fence else None)
+            if await fenced.until_allowed(context, send):
                 due = anyio.current_time()
             if during is None:
                 during = fence.TypingFence(context.screen, context.frame(), may_close=may_close)

@@ -44,6 +44,10 @@ class LiveScreen:
         """The changes that are not ambient, ours or ignored. `strict` adds motion and hover."""
         return self.causes.having(WORTH_SHOWING if strict else STOPS_INPUT, before, after, area)
 
+    def differs(self, before: Frame, after: Frame) -> bool:
+        """Whether the screen was reset between two frames, or has `changes`."""
+        return before.epoch != after.epoch or bool(self.changes(before, after))
+
     def restless_areas(self, ignore: Sequence[tuple[int, int, int, int]] = ()) -> list[Rect]:
         """The areas that are known to change by themselves, and those of an `ignore` setting."""
         return self.causes.ambient_areas() + ignored_areas(ignore, self.frame)

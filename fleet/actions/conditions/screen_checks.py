@@ -61,11 +61,8 @@ class ScreenChanged(_ByChange):
         if found is None:
             self.why_not = "what changed moves by itself, or is only hover or focus"
             return None
-        seen = (
-            self.context.frame()
-            if found.may_be_hover and not fence.has_moved_on(self.context.screen, frame)
-            else frame
-        )
+        only_hover = found.may_be_hover and not fence.has_moved_on(self.context.screen, frame)
+        seen = self.context.frame() if only_hover else frame
         return Sighting(found.frame, data={"changed": list(found.box)}, seen=seen)
 
 

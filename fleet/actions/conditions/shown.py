@@ -12,7 +12,7 @@ from fleet.actions.conditions import echo
 from fleet.actions.conditions.check import Check, Sighting
 from fleet.actions.conditions.condition import Condition
 from fleet.screen import Frame, Rect
-from fleet.screen.changes.causes import STOPS_INPUT, Cause
+from fleet.screen.changes.causes import Cause
 from fleet.screen.changes.differences import Repaints
 
 if TYPE_CHECKING:
@@ -63,7 +63,7 @@ class Shown(Check):
 
     async def holds(self) -> Sighting | None:
         frame, now = self.context.frame(), time.monotonic()
-        if self._judged is None or self._differs(self._judged, frame):
+        if self._judged is None or self.context.screen.differs(self._judged, frame):
             self._changed_at, self._was_thorough = now, False
             due = True
         else:
@@ -90,17 +90,13 @@ class Shown(Check):
         repaints = self.context.repaints
         return _Moment(self.context.screen.frame, repaints.so_far() if repaints else None)
 
-    def _differs(self, one: Frame, other: Frame) -> bool:
-        causes = self.context.screen.causes
-        return one.epoch != other.epoch or bool(causes.having(STOPS_INPUT, one, other))
-
     async def _judge_passed(self) -> Sighting | None:
         """Read one of the frames that passed, or all of them if there is no later chance."""
         waiting, self._passed = self._passed, []
         last = self._judged
         while waiting:
             moment = waiting.pop(0)
-            if last is None or self._differs(last, moment.frame):
+            if last is None or self.context.screen.differs(last, moment.frame):
                 if sighting := await self._judge(moment, thorough=False):
                     return replace(sighting, seen=self._without_what_passed(moment.frame))
                 if not self.is_last_chance:

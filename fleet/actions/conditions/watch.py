@@ -113,7 +113,8 @@ class Watch:
             if last_round:
                 # Reading takes time, and the verdict must be about the screen as it is.
                 rounds_past_deadline += 1
-                if rounds_past_deadline < _MOST_LAST_ROUNDS and self._has_changed_since(judged):
+                may_repeat = rounds_past_deadline < _MOST_LAST_ROUNDS
+                if may_repeat and judged and context.screen.differs(judged, context.screen.frame):
                     continue
                 raise await self._timeout_error()
             watching = self._condition.watches_screen or self._condition.watches_elements
@@ -123,12 +124,6 @@ class Watch:
                 await context.pause(
                     min(context.remaining, *(each.poll_seconds for _, each in self._checks))
                 )
-
-    def _has_changed_since(self, frame: Frame | None) -> bool:
-        if frame is None:
-            return False
-        screen = self._context.screen
-        return frame.epoch != screen.frame.epoch or bool(screen.changes(frame, screen.frame))
 
     async def _judge(self, check: Check) -> Sighting | None:
         try:

@@ -49,7 +49,6 @@ class Pool:
         )
         self._not_listening: set[str] = set()
         self._stopped: dict[str, socket.socket] = {}
-        self._busy: list[Desktop] = []
         self._tasks = tasks
 
     async def listen(self, name: str) -> None:
@@ -75,8 +74,9 @@ class Pool:
     async def animate(self) -> None:
         while True:
             await anyio.sleep(1 / BUSY_RATE)
-            for desktop in self._busy:
-                desktop.show()
+            for desktop in self.desktops.values():
+                if desktop.busy:
+                    desktop.show()
 
     async def answer(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         with contextlib.closing(writer), contextlib.suppress(OSError):
@@ -103,8 +103,6 @@ class Pool:
                     await self.listen(each)
             return None
         results = {each: self.desktops[each].run_command(command, arguments) for each in names}
-        if command in ("busy", "reset"):
-            self._busy = [each for each in self.desktops.values() if each.busy]
         return results if name is None else results[name]
 
     def _stop(self, name: str) -> None:
