@@ -27,8 +27,9 @@ _WIDE = 1.5
 # As a share of the height of the detector's box, which has a margin.
 _NARROWEST_LETTER = 0.22
 _ALIKE = str.maketrans("i1|0", "lllo")
-# The line under an access key turns an F into a perfect E. Only the cleaned views can tell.
-_UNDERLINED = str.maketrans("f", "e")
+# The line under an access key turns an F into a perfect E, and a T into an I. Only the cleaned
+# views can tell.
+_UNDERLINED = str.maketrans("ft", "el")
 _SIGNS = "-+−–"
 
 
@@ -205,8 +206,8 @@ def _may_be(phrase: Phrase, letters: Sequence[Letter]) -> bool:
     """Whether the letters can become the phrase without the loss of one that is sure."""
     letters = _trimmed(letters)
     # `in` uses up the iterator, so the sure letters must also come in the phrase's order.
-    wanted = iter(_folded(phrase.chars).translate(_UNDERLINED))
-    sure = (_folded(letter.char).translate(_UNDERLINED) for letter in letters if _is_sure(letter))
+    wanted = iter(_folded(phrase.chars))
+    sure = (_folded(letter.char) for letter in letters if _is_sure(letter))
     return all(char in wanted for char in sure)
 
 
@@ -231,4 +232,4 @@ def _chars(letters: Sequence[Letter]) -> str:
 
 
 def _folded(chars: str) -> str:
-    return "".join(char.lower()[0] for char in chars).translate(_ALIKE)
+    return "".join(char.lower()[0] for char in chars).translate(_ALIKE).translate(_UNDERLINED)

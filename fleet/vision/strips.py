@@ -19,7 +19,7 @@ Grey = npt.NDArray[np.uint8]
 _RIM = 2
 INKED = 96
 _SHORTEST = 5
-_SMALLEST_BUTTON = 16
+_SMALLEST_BUTTON, _SHORTEST_FRAME = 16, 36
 _LEAST_CONTRAST, _LEAST_CONTRAST_ON_TEXTURE = 30, 100
 
 
@@ -121,15 +121,18 @@ def _against(
 
 
 def _erase_outline(distance: npt.NDArray[np.int16], inner: Rect) -> None:
-    """Remove the thin outline of a small or round button from round its label."""
+    """Remove the thin outline of a small or round button, or the corner of a frame."""
     import cv2
 
     inked = distance > max(10, distance.max() // 8)
     _, parts, stats, _ = cv2.connectedComponentsWithStats(inked.view(np.uint8), connectivity=8)
     if len(stats) < 3 or np.sort(stats[1:, 3])[-2] < _SHORTEST:
         return
+    usual_height = np.median(stats[1:, 3])
     for part, (_, _, width, height, area) in enumerate(stats[1:].tolist(), 1):
-        if width >= 0.9 * inner.w and height >= inner.h - 2 and area <= 5 * (width + height):
+        if height >= max(_SHORTEST_FRAME, 3 * usual_height) and area <= 3 * (width + height):
+            distance[parts == part] = 0
+        elif width >= 0.9 * inner.w and height >= inner.h - 2 and area <= 5 * (width + height):
             outline = parts == part
             # A letter that touches the outline stays.
             outline[height // 5 : -(height // 5), _RIM + height // 6 : -(_RIM + height // 6)] = (

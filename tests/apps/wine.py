@@ -55,6 +55,10 @@ class Wine(Application):
     def open(self, scene, given=None):
         self.end_program()
         self.reach(self.scenes[scene])
+        if scene == "regedit":
+            # Its tree is as narrow at 150% as at 100%, and would cut the names of the keys.
+            self.desktop.xdotool(*"mousemove 254 400 mousedown 1 sleep 0.2".split())  # noqa: SIM905
+            self.desktop.xdotool(*"mousemove 400 400 sleep 0.2 mouseup 1 mousemove 980 680".split())  # noqa: SIM905
         if given:
             self._ask(given)
 

@@ -192,8 +192,22 @@ async def test_a_sliders_value_is_the_number_beside_its_track():
     label = screen.write(20, 40, "Repeat delay")
     screen.pen.rectangle((24, 72, 160, 74), "#3584e4")
     screen.write(320, 65, "500")
+    assert await controls_of(screen.frame, [label], ["slider"]) == []
+    screen.pen.ellipse((161, 64, 179, 82), "white", "#808080")
     [control] = await controls_of(screen.frame, [label])
     assert (await read_value(screen.frame, control.text_area)).text == "500"
+    assert await controls_of(screen.frame, [label], ["box"]) == []
+
+
+async def test_an_access_keys_line_and_a_frames_corner_hide_no_label():
+    screen = Screen()
+    screen.pen.line([(24, 30), (14, 30), (14, 88), (200, 88)], "black")
+    screen.write(26, 22, "Margins")
+    screen.write(22, 44, "Left:")
+    label = screen.write(22, 66, "Top:")
+    screen.pen.line((label.x, 80, label.x + 7, 80), "black")
+    [match] = await find_text(screen.frame, "Top")
+    assert match.box.overlaps(label)
 
 
 async def test_the_bands_of_a_shaded_ground_take_nothing_from_a_value():

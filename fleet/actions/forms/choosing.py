@@ -222,7 +222,7 @@ async def _shows(field: Field, frame: Frame, option: str) -> bool:
     if await find_entry(field, frame, area, option, margin=0):
         return True
     value = await read_text(field, frame, area)
-    return value.text.split() == option.split()
+    return value.text.casefold().split() == option.casefold().split()
 
 
 def _may_be_cut_short(field: Field, frame: Frame) -> bool:

@@ -352,7 +352,7 @@ class _Label:
             if any(map(above.overlaps, self.form.underlines)):
                 return
             cost = self._cost_below(box)
-            rows = [each for each in self.others if box.contains(each)]
+            rows = [each for each in self.others if box.overlaps(each)]
             if any(each.y > other.bottom for each in rows for other in rows):
                 return
         else:
@@ -370,16 +370,19 @@ class _Label:
             yield cost + _UNDERLINE, self.control(Box(box.clipped(self._bounds)))
 
     def _slider(self, line: Rect) -> Control | None:
-        """A track just under the label, with a short text level with it. That is its value."""
+        """A track just under the label that ends at a knob. Its value is the text after it."""
         is_under = line.y - self.label.bottom < 2.5 * self.unit
-        after = Rect(line.right, line.y, 30 * self.unit, 1)
-        value = min(filter(after.overlaps, self.others), default=None)
-        if not (value and is_under and abs(line.x - self.line.x) <= 3 * self.unit):
+        if not is_under or abs(line.x - self.line.x) > 3 * self.unit:
             return None
-        if abs(value.centre[1] - line.centre[1]) > self.unit / 4 or value.w > 5 * self.unit:
+        knob = Rect(line.right, line.centre[1], self.unit, 1).grown(0, self.unit // 3)
+        ground = usual_colour(part(self.form.picture, self.label.grown(3, 3)))
+        inked = difference(part(self.form.picture, knob), ground) > 6
+        after = Rect(knob.right, line.y, 30 * self.unit, 1)
+        texts = (each for each in self.others if each.x > knob.right)
+        value = min(filter(after.overlaps, texts), default=None)
+        if not (value and inked.any(axis=1).all() and value.w <= 5 * self.unit):
             return None
-        area = value.grown(3, 3).clipped(self._bounds)
-        return Control("box", area, area, self.label)
+        return Control("slider", knob, value.grown(3, 3).clipped(self._bounds), self.label)
 
     @property
     def _bounds(self) -> Rect:

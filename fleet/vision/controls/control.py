@@ -7,10 +7,10 @@ from typing import Literal
 
 from fleet.screen import Rect
 
-Kind = Literal["box", "checkbox", "radio", "switch", "group"]
+Kind = Literal["box", "checkbox", "radio", "switch", "slider", "group"]
 """A box is anything that holds text: an entry, a text area, a drop-down or a list.
 A group is a set of radio buttons."""
-KINDS: tuple[Kind, ...] = ("box", "checkbox", "radio", "switch")
+KINDS: tuple[Kind, ...] = ("box", "checkbox", "radio", "switch", "slider")
 """The kinds that are one thing to click."""
 
 
