@@ -97,7 +97,21 @@ def find_underlines(picture: Picture, boxes: Sequence[Box]) -> list[Rect]:
     )
     lines = [line._replace(y=line.y + 3) for line in blobs(long > 0) if line.h <= 4]
     sides = [each.whole.grown(0, _BORDER) for each in boxes]
-    return [line for line in lines if not any(line.overlaps(side) for side in sides)]
+    return [
+        line
+        for line in lines
+        if not any(line.overlaps(side) for side in sides)
+        if not any(_has_sides(picture, line, top) for top in (line.y + 10, line.y - 24))
+    ]
+
+
+def _has_sides(picture: Picture, line: Rect, top: int) -> bool:
+    """A pale outline with round corners may enclose no surface, but its lines have sides."""
+    sides = (part(picture, Rect(x - 10, top, 20, 14)) for x in (line.x, line.right))
+    return all(
+        len(side) and (difference(side[:, 1:], side[:, :-1]) > 14).all(axis=0).any()
+        for side in sides
+    )
 
 
 def is_button(picture: Picture, box: Rect, text_height: int) -> bool:
