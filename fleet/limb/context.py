@@ -11,7 +11,7 @@ import math
 import secrets
 import time
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
@@ -230,7 +230,7 @@ class ActionContext:
     async def lease(self) -> None:
         """Hold the lease until the action ends."""
         if not self._leased:
-            with self.deadline_paused():
+            with nullcontext() if self.handle.holds_lease else self.deadline_paused():
                 await self.handle.need_lease(0.0 if self.caller.agent else self.timeout)
             self._leased = True
 

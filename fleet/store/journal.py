@@ -206,7 +206,7 @@ def _expanded(connection: sqlite3.Connection, rows: list[Entry]) -> Iterator[Row
             yield ScreenRow(*row[:3], *frame.size, digests, pointer, row.expected)
         else:
             yield row
-    for row in traces.rows_of(connection, traced):
+    for row in traces.rows_of(connection, traced) if traced else ():
         if isinstance(row, TileRow):
             tiles.pop(row.digest, None)
         yield row

@@ -105,13 +105,20 @@ def _erase_squiggle(distance: _Levels, off: _Levels, rgb: _Levels) -> None:
 
 
 def _erase_borders(distance: _Levels) -> None:
-    """Remove rules that cross the area, and what reaches into it from above or below."""
+    """Remove rules that cross the area, and what reaches into it from outside."""
     import cv2
 
     inked = distance > _SAME_COLOUR
     distance[inked.mean(axis=1) > 0.9] = 0
     distance[:, inked.all(axis=0)] = 0
     height, width = distance.shape
+    _, parts, stats, _ = cv2.connectedComponentsWithStats(inked.view(np.uint8))
+    for part, (x, _, w, h, _) in enumerate(stats[1:].tolist(), 1):
+        # The end of a slider's track or of a rule. A minus sign is nearer to its number.
+        around = inked[:, max(0, x - height // 2) : x + w + height // 2].sum()
+        is_alone = around == np.count_nonzero(parts == part)
+        if x in (0, width - w) and h < height / 3 and w > 0.6 * height and is_alone:
+            distance[parts == part] = 0
     inked = distance > distance.max() // 4
     for rows, columns in product((slice(2), slice(-2, None)), repeat=2):
         distance[rows, columns] *= inked[rows, columns]  # The faint rim of a round corner.

@@ -13,6 +13,7 @@ from fleet.vision.match import Doubt
 
 _MOST_READINGS = 64
 _SHORTEST_NEAR_FIT = 6
+_MERE_GUESS = 0.6
 _LONGEST_SECONDS = 2
 # Between these characters a value cannot begin or end: "100" is not in "-100" or "A-100".
 _INSIDE_A_VALUE = regex.compile(
@@ -102,6 +103,10 @@ def _fit(slots: Sequence[Slot], start: int, end: int, readings: list[tuple[str, 
     for index, slot in enumerate(slots[start:end]):
         others = [each[index] for each in rivals if each[index] != best[index]]
         others += [each for each in slot.others if UNKNOWN in each]
+        # A pattern chooses among letters. It cannot make one of what may be a stray mark.
+        may_be_mark = slot.char.isalnum() and not all(e.strip().isalnum() for e in slot.others)
+        if may_be_mark and slot.letter and slot.letter.confidence < _MERE_GUESS:
+            others.append(UNKNOWN)
         if others:
             at = min(len("".join(best[:index])), len(text) - 1)
             doubts.append(Doubt(at, text[at], tuple(dict.fromkeys(others))))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial, reduce
@@ -10,7 +11,7 @@ from fleet.screen import Frame, Rect
 from fleet.vision.edges import Edges, edges_of
 from fleet.vision.match import Match, in_reading_order
 from fleet.vision.rows import in_row, is_level, share_columns
-from fleet.vision.text import labels, read
+from fleet.vision.text import Word, labels, read
 from fleet.vision.work import Workers
 
 # In heights of the anchor's text. A taller box with something in it is a panel, not a control.
@@ -76,7 +77,7 @@ class Place:
         parts = []
         for words in (
             [word for word in reading.words if word.box.centre[0] < anchor.x],
-            [word for word in reading.words if word.box.centre[0] > anchor.right],
+            _before_next_label([w for w in reading.words if w.box.centre[0] > anchor.right]),
         ):
             if words := [word for word in words if word.text not in (":", "=", "*")]:
                 box = reduce(Rect.joined, (word.box for word in words))
@@ -105,6 +106,15 @@ class Place:
             for match in matches
             if all(lies(relation, anchor, match.box) for relation, anchor in self.anchors.items())
         ]
+
+
+def _before_next_label(words: list[Word]) -> list[Word]:
+    """In "Encoding: UTF-8  Lines: 1", the next label begins at the widest gap before its colon."""
+    ends = [at for at, word in enumerate(words) if at and re.search(r"[^\W\d]:$", word.text)]
+    if not ends:
+        return words
+    cut = max(range(1, ends[0] + 1), key=lambda at: words[at].box.x - words[at - 1].box.right)
+    return words[:cut]
 
 
 def _holds(anchor: Rect, label: Rect) -> bool:

@@ -57,8 +57,9 @@ async def read_pattern(
             if is_in(value.box, area) and not any(is_in(value.box, each.box) for each in values):
                 values.append(value)
     if not values and 0 < area.h <= _TALLEST_FIELD:
-        # The line finder can miss a field's text, as when it is selected.
-        values = await scan.workers.run(partial(_values_in_field, frame, area, reader, wanted))
+        # The line finder can miss selected text, and a label's other font can spoil the measuring.
+        roomy = area.grown(2, 0).clipped(frame.bounds)
+        values = await scan.workers.run(partial(_values_in_field, frame, roomy, reader, wanted))
     return [value for row in in_rows(values, lambda each: each.box) for value in row]
 
 

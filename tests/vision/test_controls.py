@@ -158,6 +158,17 @@ async def test_a_switch_at_the_far_end_of_a_card_may_have_its_state_written_befo
     assert await state_of(screen, label) is on
 
 
+@pytest.mark.parametrize("labels_first", [True, False])
+async def test_a_switch_between_two_labels_belongs_to_the_one_that_its_row_says(labels_first):
+    screen, labels, states = Screen(), [], [False, True, False]
+    for at, (text, on) in enumerate(zip(["Encrypt", "Compress", "Verify"], states, strict=True)):
+        x = 20 + 200 * at + 140 * labels_first
+        labels.append(screen.write(20 + 200 * at + 50 * (not labels_first), 47, text))
+        screen.pen.rounded_rectangle((x, 45, x + 39, 64), 10, "#005fb8" if on else "#909090")
+        screen.pen.ellipse((x + 4 + 20 * on, 49, x + 15 + 20 * on, 60), "white")
+    assert [await state_of(screen, label) for label in labels] == states
+
+
 async def test_the_lines_under_labels_are_no_fields():
     screen, labels = Screen(), []
     for y, text in ((40, "Vendor"), (68, "Group")):
@@ -197,6 +208,15 @@ async def test_a_sliders_value_is_the_number_beside_its_track():
     [control] = await controls_of(screen.frame, [label])
     assert (await read_value(screen.frame, control.text_area)).text == "500"
     assert await controls_of(screen.frame, [label], ["box"]) == []
+
+
+async def test_the_end_of_a_track_is_no_digit_but_a_sign_is_kept():
+    screen = Screen(paper="white")
+    screen.pen.rounded_rectangle((20, 45, 146, 48), 2, "#f6f5f4", "#cdc7c2")
+    screen.write(160, 39, "500", "#929595")
+    sign = screen.write(160, 80, "−500")
+    assert (await read_value(screen.frame, Rect(133, 38, 70, 18))).text == "500"
+    assert (await read_value(screen.frame, sign.grown(0, 2))).text[0] in "-−"
 
 
 async def test_an_access_keys_line_and_a_frames_corner_hide_no_label():

@@ -301,6 +301,26 @@ class Label:
     def _bounds(self) -> Rect:
         return Rect(0, 0, *self.form.picture.shape[1::-1])
 
+    def _labels_come_first(self, toggle: Rect) -> bool:
+        """Whether a row of toggles begins with words and ends with a toggle.
+
+        Each toggle may then be nearer to the next label than to its own.
+        """
+        band = toggle.grown(0, self.unit // 2)
+        row = sorted(each.box for each in self.form.toggles if is_level(each.box, toggle))
+        row = [each for each in row if abs(each.w - toggle.w) <= 3]
+        texts = [each for each in (*self.others, self.line) if is_level(each, band)]
+
+        def has_text(x: int, width: float) -> bool:
+            return any(each.x < x + width and x < each.right for each in texts)
+
+        return (
+            len(row) > 1
+            and has_text(row[0].x - 16 * self.unit, 16 * self.unit - 2)
+            and not has_text(row[-1].right + 2, 3 * self.unit)
+            and not any(has_text(each.right + 2, self.unit) for each in row)
+        )
+
     def _toggle_cost(self, box: Rect) -> float | None:
         if (
             box.overlaps(self.label.grown(-2, 0))
@@ -310,8 +330,11 @@ class Label:
         level = [each for each in self.others if is_level(each, box)]
         after = min((each.x - box.right for each in level if each.x >= box.right), default=9999)
         before = min((box.x - each.right for each in level if each.right <= box.x), default=9999)
+        labels_first = self._labels_come_first(box)
         if is_level(self.label, box.grown(0, 2)) and box.x < self.label.x:
             gap = self.line.x - box.right
+            if labels_first:
+                return None
             # In a table, the checkbox of a row may be a whole column away.
             if gap > 16 * self.unit or before < 0.6 * gap or after < gap - self.unit:
                 return None
@@ -321,7 +344,7 @@ class Label:
         is_beside = self._is_beside(box.grown(0, self.unit // 2), reach)
         if is_beside and not self._has_own_line_before(box):
             gap = box.x - self.line.right
-            if after < 2 * self.unit and after < 1.6 * gap:
+            if after < 2 * self.unit and after < 1.6 * gap and not labels_first:
                 return None
             return min(0.1 + max(gap, 0) / self.unit / 2, BESIDE + 0.6)
         cost = self._cost_below(box) if after > 3 * self.unit else None

@@ -144,6 +144,8 @@ def _toggle_at(picture: Picture, blob: Rect, mask: Mask) -> Control | None:
     # So does the halo of the focus, which is about half as strong as the border inside it.
     strong = filled(contrast > 0.6 * contrast.max())
     is_in_halo = 0.35 < strong.mean() < 0.6 and strong.any(axis=1).mean() > 0.62
+    # The knob of a switch is stronger than its track too, but a halo is as high as it is wide.
+    is_in_halo &= visible.any(axis=0).sum() < 1.4 * visible.any(axis=1).sum()
     for shape in (*[strong] * bool(is_in_halo), filled(visible), filled(mask), _hull(visible)):
         if (box := extent(shape, blob)) and box.h >= _SMALLEST:
             solid = part(shape, box._replace(x=box.x - blob.x, y=box.y - blob.y))
