@@ -100,6 +100,10 @@ class ClipboardCheck:
             return None
         try:
             copied = await self._copy(marker, wanted, lines=lines)
+            if copied not in (None, wanted):
+                # A slow program may only now have reported the old text, which we selected too.
+                await offer_clipboard(context, marker)
+                copied = await self._copy(marker, wanted, lines=lines) or copied
         finally:
             await self.put_back()
         if not copied or (copied != wanted and _says_nothing(copied, wanted)):

@@ -97,17 +97,23 @@ def find_underlines(picture: Picture, boxes: Sequence[Box]) -> list[Rect]:
     )
     lines = [line._replace(y=line.y + 3) for line in blobs(long > 0) if line.h <= 4]
     sides = [each.whole.grown(0, _BORDER) for each in boxes]
-    return [
-        line
-        for line in lines
-        if not any(line.overlaps(side) for side in sides)
-        if not any(_has_sides(picture, line, top) for top in (line.y + 10, line.y - 24))
-    ]
+    return [line for line in lines if not any(line.overlaps(side) for side in sides)]
 
 
-def _has_sides(picture: Picture, line: Rect, top: int) -> bool:
-    """A pale outline with round corners may enclose no surface, but its lines have sides."""
-    sides = (part(picture, Rect(x - 10, top, 20, 14)) for x in (line.x, line.right))
+def boxes_between(picture: Picture, lines: Sequence[Rect]) -> list[Box]:
+    """A pale outline with round corners may enclose no surface, but its top has sides."""
+    boxes = []
+    for top in (each for each in lines if _has_sides(picture, each)):
+        below = (each for each in lines if _LOWEST < each.y - top.y < 80)
+        ends = [e.y for e in below if abs(e.x - top.x) <= _BORDER and abs(e.w - top.w) <= 12]
+        if ends:
+            # The lines end where the corners begin.
+            boxes.append(Box(Rect(top.x - 2, top.bottom, top.w + 4, min(ends) - top.bottom)))
+    return boxes
+
+
+def _has_sides(picture: Picture, line: Rect) -> bool:
+    sides = (part(picture, Rect(x - 10, line.y + 10, 20, 12)) for x in (line.x, line.right))
     return all(
         len(side) and (difference(side[:, 1:], side[:, :-1]) > 14).all(axis=0).any()
         for side in sides

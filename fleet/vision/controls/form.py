@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from fleet.screen import Frame, Rect, to_rgb
 from fleet.vision import layout
-from fleet.vision.controls.boxes import Box, find_boxes, find_underlines
+from fleet.vision.controls.boxes import Box, boxes_between, find_boxes, find_underlines
 from fleet.vision.controls.control import Control
 from fleet.vision.controls.surfaces import Picture, Surfaces, extent, ink_of, part, picture_of
 from fleet.vision.controls.toggles import find_toggles
@@ -52,6 +52,11 @@ def _shapes_of(frame: Frame, picture: Picture) -> _Shapes:
     toggles = find_toggles(surfaces)
     boxes = find_boxes(surfaces, [each.box for each in toggles])
     underlines = find_underlines(picture, boxes)
+    for box in boxes_between(picture, underlines):
+        inside = [*(each.whole for each in boxes), *(each.box for each in toggles)]
+        if not any(map(box.whole.overlaps, inside)):
+            boxes.append(box)
+        underlines = [line for line in underlines if not line.overlaps(box.whole.grown(0, 2))]
     # What looks like a toggle in a field is its selection, its button or its icon.
     fields = [each.whole.grown(3, 0) for each in boxes if not each.is_cell]
     toggles = [
