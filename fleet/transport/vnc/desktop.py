@@ -15,7 +15,7 @@ from fleet.transport.vnc import events, messages
 from fleet.transport.vnc.clipboard import Clipboard
 from fleet.transport.vnc.encoder import InputEncoder
 from fleet.transport.vnc.handshake import Handshake, open_connection
-from fleet.transport.vnc.parser import OFFERED_ENCODINGS, Parser
+from fleet.transport.vnc.parser import Parser, offered_encodings
 from fleet.transport.vnc.picture import Picture
 from fleet.transport.vnc.roundtrip import Done, RoundTrips
 from fleet.transport.vnc.takeover import TakeoverDetector
@@ -234,7 +234,7 @@ class VncDesktop:
             self._round_trips.on_size_repeated()
 
     def _offer_encodings(self) -> None:
-        self._write(messages.set_encodings(OFFERED_ENCODINGS))
+        self._write(messages.set_encodings(offered_encodings()))
 
     def _ask_for_pixels(self, area: Rect) -> None:
         self._write(messages.update_request(area, incremental=False))

@@ -11,12 +11,15 @@ from fleet.transport.vnc.messages import Pseudo
 from fleet.transport.vnc.pixels import row_length
 from fleet.transport.vnc.reader import Reading, Source, protocol_error
 
-OFFERED_ENCODINGS = (*DECODERS, *Pseudo)
 LONGEST_CLIPBOARD = 4 << 20
 
 _UPDATE, _COLOUR_MAP, _BELL, _CUT_TEXT, _FENCE = 0, 1, 2, 3, 248
 _LARGEST_POINTER = 1024
 _CAPS_LOCK = 4
+
+
+def offered_encodings() -> list[int]:
+    return [*DECODERS, *Pseudo]
 
 
 class Parser:
