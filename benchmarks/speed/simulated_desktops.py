@@ -39,7 +39,7 @@ def measure(testbed: Testbed) -> Iterator[Row]:
 
     work, scaling = f"{many:,} simulated desktops", Target("times", 12)
     memory = figure("memory", unit="MB")
-    yield Row(f"{work}: memory", memory, *flat_buffers(many), Target("most", 600))
+    yield Row(f"{work}: memory", memory, *flat_buffers(many), Target("most", 306))
     yield Row(f"{work}: first verified group click", figure("first"), target=Target("most", 2))
     yield Row(f"{work}: later verified group clicks", figure("later"), target=Target("most", 2))
     for name, label in (("open", "opening"), ("later", "later clicks")):

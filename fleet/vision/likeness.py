@@ -11,7 +11,7 @@ none, all lines are read. The test is generous, because it must not hide one of 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from itertools import pairwise, product
 from statistics import median
 from typing import Any, NamedTuple
@@ -169,6 +169,7 @@ def _font() -> Any:
     return ImageFont.load_default(_FONT_SIZE)
 
 
+@lru_cache(maxsize=256)
 def _drawn(text: str) -> Grey:
     from PIL import Image, ImageDraw
 
