@@ -113,11 +113,10 @@ def _erase_borders(distance: _Levels) -> None:
     distance[:, inked.all(axis=0)] = 0
     height, width = distance.shape
     _, parts, stats, _ = cv2.connectedComponentsWithStats(inked.view(np.uint8))
-    for part, (x, _, w, h, _) in enumerate(stats[1:].tolist(), 1):
+    for part, (x, _, w, h, pixels) in enumerate(stats[1:].tolist(), 1):
         # The end of a slider's track or of a rule. A minus sign is nearer to its number.
-        around = inked[:, max(0, x - height // 2) : x + w + height // 2].sum()
-        is_alone = around == np.count_nonzero(parts == part)
-        if x in (0, width - w) and h < height / 3 and w > 0.6 * height and is_alone:
+        around = inked[:, max(0, x - height // 2) : x + w + height // 2]
+        if x in (0, width - w) and h < height / 3 and w > 0.6 * height and around.sum() == pixels:
             distance[parts == part] = 0
     inked = distance > distance.max() // 4
     for rows, columns in product((slice(2), slice(-2, None)), repeat=2):
