@@ -6,6 +6,7 @@ import asyncio
 import json
 from collections.abc import Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from typing import NoReturn
 
 import anyio
@@ -18,11 +19,12 @@ from fleet.cli.flags import with_flags
 from fleet.cli.report import Outputs
 from fleet.cli.session import on_signals
 from fleet.documents.fields import parse_duration
-from fleet.errors import FleetError, bad_request
+from fleet.errors import HINTS, Code, FleetError, bad_request
 from fleet.inventory.loading import load_inventory
 from fleet.limb.caller import Caller
 from fleet.playbook.request import PlayRequest
 from fleet.results import Problem, RunResult
+from fleet.scheduler.fanout import RETRY_HINT
 from fleet.scheduler.stopping import GRACE_SECONDS
 from fleet.serve.daemon.tokens import load_tokens
 from fleet.store.home import state_folder
@@ -30,6 +32,8 @@ from fleet.watch.metrics_page import serving_metrics
 from fleet.watch.rounds import Round, Rounds, Schedule
 
 _KEEP, _REST = "100", "30m"
+_NEXT_ROUND = "The next round starts from the first step, so put right anything left half done."
+_AFTER_CTRL_C = f"To go on, run the same command again. {_NEXT_ROUND}"
 
 
 def play_rounds(
@@ -54,21 +58,21 @@ def play_rounds(
     inventory = load_inventory(inventories)
 
     async def main() -> bool:
-        all_ok, grace = True, GRACE_SECONDS
+        all_ok, interrupted = True, False
         caller = Caller(surface="cli")
         async with Fleet(inventory, caller=caller, on_event=_Notices()) as fleet:
             played = Rounds(fleet, request, schedule, inventories)
 
             def interrupt() -> None:
-                nonlocal grace
-                played.stop("the run was interrupted", grace)
-                grace = 0.0
+                nonlocal interrupted
+                played.stop("the run was interrupted", 0.0 if interrupted else GRACE_SECONDS)
+                interrupted = True
 
             with on_signals(interrupt):
                 async for each in played:
                     if isinstance(each.outcome, RunResult) and outputs.paths:
                         await anyio.to_thread.run_sync(outputs.write, each.outcome.run)
-                    (_print_json if as_json else _show)(each)
+                    (_print_json if as_json else _show)(_with_hints_for_rounds(each, interrupted))
                     all_ok &= isinstance(each.outcome, RunResult) and each.outcome.ok
         return all_ok
 
@@ -101,6 +105,19 @@ class _Notices:
             if event.message not in self._before:
                 output.warn(with_flags(event.message))
             self._now.add(event.message)
+
+
+def _with_hints_for_rounds(each: Round, interrupted: bool) -> Round:
+    """The usual hints name `--resume` and `--failed`, which `--every` does not take."""
+    if isinstance(each.outcome, FleetError):
+        return each
+    advice = _AFTER_CTRL_C if interrupted else _NEXT_ROUND
+    result = each.outcome.model_copy(deep=True)
+    for host in result.hosts.values():
+        for error in filter(None, [host.error, *(step.error for step in host.steps)]):
+            error.hint = error.hint.replace(HINTS[Code.STOPPED], advice)
+            error.hint = error.hint.replace(RETRY_HINT, f"Mend the cause. {advice}")
+    return replace(each, outcome=result)
 
 
 def _show(each: Round) -> None:

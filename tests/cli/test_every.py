@@ -1,3 +1,5 @@
+import signal
+import subprocess
 import time
 import urllib.error
 from contextlib import asynccontextmanager
@@ -19,7 +21,15 @@ from fleet.transport.base import Attempt
 from fleet.watch import restraint
 from fleet.watch.metrics_page import serving_metrics
 from fleet.watch.rounds import Rounds, Schedule
-from tests.support.driving import cli, code_of, inventory_of, password_server, playbook_of, presses
+from tests.support.driving import (
+    FLEET,
+    cli,
+    code_of,
+    inventory_of,
+    password_server,
+    playbook_of,
+    presses,
+)
 from tests.support.watching import watching
 from tests.telemetry.backends import fetch
 
@@ -161,3 +171,33 @@ def test_the_metrics_can_ask_for_a_token_and_must_beyond_loopback(monkeypatch):
 def test_what_must_not_be_repeated_is_refused(tmp_path, text, options, said):
     done = cli("play", playbook_of(tmp_path, text), "-i", "vnc://127.0.0.1:1", *options)
     assert done.returncode == 2 and said in done.stderr
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("options", [[], ["--json"]])
+def test_after_ctrl_c_the_advice_is_for_rounds(simulated, tmp_path, options):
+    lab = simulated(1)
+    inventory = inventory_of(tmp_path, **lab.hosts)
+    playbook = playbook_of(tmp_path, "steps: [screen: {}, key: Shift, wait: 5m]")
+    argv = [*FLEET, "play", playbook, "-i", inventory, "--every", "1s", *options]
+    with subprocess.Popen(argv, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            while process.poll() is None and not presses(lab.events("sim-001"), "key"):
+                time.sleep(0.05)
+            process.send_signal(signal.SIGINT)
+            said, _ = process.communicate(timeout=60)
+        finally:
+            process.kill()
+    assert process.returncode == 0 and "STOPPED" in said
+    assert "--resume" not in said and "run the same command again" in said
+
+
+@pytest.mark.slow
+def test_a_round_that_stops_by_itself_is_followed_by_the_next(simulated, tmp_path):
+    inventory = inventory_of(tmp_path, **simulated(2).hosts)
+    rounds = ["-i", inventory, "--every", "10ms", "--rounds", "1"]
+    late = cli("play", playbook_of(tmp_path, "steps: [wait: 5m]"), *rounds, "--deadline", "1s")
+    failing = playbook_of(tmp_path, "rollout: {batches: [1, 1]}\nsteps: [assert: 'false']")
+    for said in (late.stdout, cli("play", failing, *rounds).stdout):
+        assert "STOPPED" in said and "next round starts" in said
+        assert "--resume" not in said and "--failed" not in said
