@@ -89,4 +89,4 @@ def _resume_helps(standing: Standing) -> bool:
     error = standing.host.result.error
     if standing.was_cut_short:
         return error is None or "--failed" not in error.hint
-    return standing.status is not Status.UNREACHABLE
+    return standing.status is not Status.UNREACHABLE and not standing.yielded_untouched

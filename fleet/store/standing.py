@@ -39,6 +39,12 @@ class Standing:
         return blames_controller or not host.row.result or bool(host.unfinished)
 
     @property
+    def yielded_untouched(self) -> bool:
+        """Whether a person had it before its first step, so that nothing was left half done."""
+        began = self.host.step_rows or self.host.in_flight or self.left_mid_item
+        return self.status is Status.YIELDED and not began
+
+    @property
     def began_items(self) -> bool:
         return self._last_step is not None
 
@@ -81,7 +87,7 @@ class Standing:
         if host.row.checked or self.status is Status.OK:
             return False
         if self.status is Status.YIELDED:
-            return True
+            return not self.yielded_untouched
         if self.recovers and (self.began_items or self.left_mid_item):
             return False
         if self.was_cut_short:
@@ -95,7 +101,8 @@ class Standing:
         """Whether `resume=` uses it."""
         if self.needs_check:
             return False
-        if self.was_cut_short or (self.status is Status.UNREACHABLE and not self.host.steps):
+        never_reached = self.status is Status.UNREACHABLE and not self.host.steps
+        if self.was_cut_short or never_reached or self.yielded_untouched:
             return True
         cleared = bool(self.host.row.checked) or self.status is Status.UNKNOWN
         return cleared and (not self.run.items or self.run.has_unclaimed_items)

@@ -177,6 +177,34 @@ async def test_failed_starts_over_and_leaves_out_the_unknown(servers, tmp_path):
     assert (tmp_path / "log").read_text().split() == ["h1", "h2", "h3", "h3", "h4"]
 
 
+@pytest.mark.parametrize("option", ["failed", "resume"])
+@pytest.mark.parametrize("items", ["", "items: [a]"])
+def test_a_host_that_a_person_had_from_the_start_needs_no_check(servers, tmp_path, items, option):
+    servers(1)
+    playbook_of(tmp_path, f"{items}\nsteps: [{{run: 'echo once >> {tmp_path}/log'}}]")
+    cli("control", "take", "h1", cwd=tmp_path)
+    said = cli("play", "playbook.yaml", cwd=tmp_path).stdout
+    assert "1 yielded" in said and "--failed" in said and "fleet resolve" not in said
+    again = ["play", "playbook.yaml", f"--{option}", "last"]
+    assert "1 yielded" in cli(*again, cwd=tmp_path).stdout
+    assert not (tmp_path / "log").exists()
+    cli("control", "give", "h1", cwd=tmp_path)
+    assert "1 ok" in cli(*again, cwd=tmp_path).stdout
+    assert (tmp_path / "log").read_text() == "once\n"
+
+
+@pytest.mark.parametrize("option", ["failed", "resume"])
+async def test_a_host_that_yielded_after_a_step_still_needs_a_check(servers, tmp_path, option):
+    servers(1)
+    text = "steps: [{run: 'echo 1 >> {{ dir }}/log'}, {run: 'echo 2 >> {{ dir }}/log'}]"
+    await stopped_after(tmp_path, text, 1)
+    cli("control", "take", "h1", cwd=tmp_path)
+    assert (await played(tmp_path, text, resume="last")).summary == {"yielded": 1}
+    cli("control", "give", "h1", cwd=tmp_path)
+    assert "ok" not in (await played(tmp_path, text, **{option: "last"})).summary
+    assert (tmp_path / "log").read_text() == "1\n"
+
+
 async def test_failed_can_try_one_host_first(servers, tmp_path):
     servers(3)
     text = "steps: [{run: 'test -e {{ dir }}/mended'}]"
