@@ -16,14 +16,14 @@ def render(history: History, run: str, form: str, workers: Sequence[History] = (
     from fleet.report.account import Account
 
     recorded = history.run(run)
+    job = history.job(recorded)
     ended_play = recorded.row.kind == "play" and not recorded.running and not recorded.row.cluster
-    account = Account.of(recorded, history.job(recorded).work_left() if ended_play else None)
+    account = Account.of(recorded, job.work_left() if ended_play else None)
+    account = account.after(
+        [Account.of(each) for each in job.runs if each.row.started < recorded.row.started]
+    )
     if form == "html":
         from fleet.report.page import page
 
         return page(account, history, workers)
-    if form == "csv":
-        runs = history.job(recorded).runs
-        earlier = [run for run in runs if run.items and run.row.started < recorded.row.started]
-        return table.of_run(account, [Account.of(run) for run in earlier])
-    return junit.of_run(account)
+    return table.of_run(account) if form == "csv" else junit.of_run(account)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any, NamedTuple, Self
@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, Self
 from fleet.errors import Code
 from fleet.results import Entered, Problem, Status, StepResult
 from fleet.store.job import WorkLeft
-from fleet.store.recorded import RecordedHost, RecordedRun
+from fleet.store.recorded import RecordedRun
 from fleet.store.schema import ALWAYS, ON_FAILURE, RECOVER, RunRow, StepKey
 
 RUNNING, STOPPED = "running", "stopped"
@@ -38,6 +38,7 @@ class Step(NamedTuple):
 class Outcome:
     """How one host or one item ended."""
 
+    run: str
     name: str
     host: str | None
     status: str
@@ -90,10 +91,12 @@ class Account:
     items: list[Outcome]
     left: WorkLeft | None = None
     """What is left of this run, of those that it retried, and of its retries."""
+    other_hosts: list[Outcome] = field(default_factory=list)
+    """The hosts of the runs that it retried, which it did not start again."""
 
     @classmethod
     def of(cls, run: RecordedRun, left: WorkLeft | None = None) -> Self:
-        hosts = {name: _host(name, host, run.running) for name, host in run.hosts.items()}
+        hosts = {name: _host(run, name) for name in run.hosts}
         steps: dict[tuple[str, str | None], list[Step]] = {}
         for name, host in hosts.items():
             for step in host.steps:
@@ -103,11 +106,31 @@ class Account:
             own = steps.get((item.host or "", key), [])
             unfinished = run.running and not run.items[key].result
             status, error = (RUNNING, None) if unfinished else (item.status.value, item.error)
-            outcome = Outcome(key, item.host, status, error, own, {}, *_span(own))
+            outcome = Outcome(run.row.id, key, item.host, status, error, own, {}, *_span(own))
             cells = run.cells.get(key, {})
             items.append(replace(outcome, outputs=item.outputs, cells=cells, entered=item.entered))
         state = "ended" if run.row.ended else RUNNING if run.running else "interrupted"
         return cls(run.row, state, list(hosts.values()), items, left)
+
+    def after(self, earlier: Sequence[Account]) -> Self:
+        """Add what the earlier runs of its job, oldest first, did and this one did not repeat.
+
+        A retry's files usually replace the first run's, so they must tell of every item.
+        """
+        items = {item.name: item for each in (*earlier, self) for item in each.items}
+        hosts = {host.name: host for each in (*earlier, self) for host in each.hosts}
+        others = [host for host in hosts.values() if host.run != self.row.id]
+        return replace(self, items=list(items.values()), other_hosts=others)
+
+    @property
+    def own_items(self) -> list[Outcome]:
+        return [item for item in self.items if item.run == self.row.id]
+
+    @property
+    def hosts_of_job(self) -> str:
+        """Such as "1 unknown, 7 ok", by the last run that had each host."""
+        counts = count_by_status(host.status for host in (*self.hosts, *self.other_hosts))
+        return ", ".join(f"{count:,} {status}" for status, count in counts.items())
 
     @property
     def ended(self) -> float:
@@ -134,18 +157,19 @@ def timestamp(unix: float) -> str:
     return datetime.fromtimestamp(unix).astimezone().isoformat(timespec="milliseconds")
 
 
-def _host(name: str, recorded: RecordedHost, running: bool) -> Outcome:
+def _host(run: RecordedRun, name: str) -> Outcome:
+    recorded = run.hosts[name]
     result, row = recorded.result, recorded.row
     unended = () if row.result else recorded.unfinished
     steps = [_step(key, each.result) for key, each in recorded.steps.items() if key not in unended]
     status, error = (
-        (RUNNING, None) if running and not row.result else (result.status.value, result.error)
+        (RUNNING, None) if run.running and not row.result else (result.status.value, result.error)
     )
     first, last = _span(steps)
     # A resumed host's row has the time of the resume, so its first step may be earlier.
     started = min(filter(None, (row.started, first)), default=None)
     ended = (row.ended or last) if started else None
-    outcome = Outcome(name, name, status, error, steps, result.measures, started, ended)
+    outcome = Outcome(run.row.id, name, name, status, error, steps, result.measures, started, ended)
     handling = Problem.model_validate_json(row.handling) if row.handling else None
     return replace(outcome, outputs=result.outputs, handling=handling)
 

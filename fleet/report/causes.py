@@ -140,7 +140,7 @@ def _failures(account: Account) -> Iterator[Failure]:
             yield Failure(host, host.error, host)
         if host.handling:
             yield Failure(host.before_handlers(), host.handling, host)
-    for item in account.items:
+    for item in account.own_items:
         if item.error and (step := item.failed_step) and item.host:
             host = hosts[item.host]
             if step is not host.failed_step and item.error != host.handling:

@@ -60,7 +60,7 @@ def counted(count: int, noun: str) -> str:
 def verdict(account: Account) -> Verdict:
     hosts, items = account.hosts, account.items
     bad_hosts = sum(host.status != "ok" for host in hosts)
-    bad_items = sum(item.status != "ok" for item in items)
+    bad_items = any(item.status != "ok" for item in account.own_items)
     remarks = _remarks(account)
     of_hosts = f"of {counted(len(hosts), 'host')}"
     if account.state == RUNNING:
@@ -73,7 +73,8 @@ def verdict(account: Account) -> Verdict:
     if bad_hosts:
         headline = f"{bad_hosts:,} {of_hosts} need{'s' * (bad_hosts == 1)} attention"
     elif bad_items:
-        headline = f"{bad_items:,} of {counted(len(items), 'item')} not done"
+        not_done = sum(item.status != "ok" for item in items)
+        headline = f"{not_done:,} of {counted(len(items), 'item')} not done"
     elif (left := account.left) and (unsettled := len(left.uncertain) + len(left.open)):
         headline = f"{counted(unsettled, 'row')} still uncertain or open"
     elif left and left.hosts_to_check:
@@ -97,8 +98,15 @@ def _remarks(account: Account) -> list[str]:
         remarks.append(f"Stopped early: {stopped[0].message}.")
     if row.kind == "check":
         remarks.append("This was a check: hosts were reached, and nothing was sent.")
-    if row.retry_of:
+    if row.retry_of and account.items:
+        remarks.append(
+            f"This is a retry of run {row.retry_of}. The items are those of the whole job."
+            " The hosts, steps and causes are of this run alone."
+        )
+    elif row.retry_of:
         remarks.append(f"These are the hosts that had not succeeded in run {row.retry_of}.")
+    if account.other_hosts:
+        remarks.append(f"Hosts of the whole job: {account.hosts_of_job}.")
     if account.items:
         done = sum(item.status == "ok" for item in account.items)
         remarks.append(f"{done:,} of {counted(len(account.items), 'item')} done.")

@@ -40,7 +40,10 @@ def _suite(root: Element, account: Account, name: str, outcomes: Sequence[Outcom
     suite = _add(root, "testsuite", name=name, **_totals(outcomes))
     suite.attrib.update(time=root.attrib["time"], timestamp=timestamp(row.started)[:19])
     properties = _add(suite, "properties")
-    for key, value in (("run", row.id), ("trace_id", row.trace_id), ("state", account.state)):
+    facts = {"run": row.id, "trace_id": row.trace_id, "state": account.state}
+    if row.retry_of:
+        facts |= {"retry_of": row.retry_of, "hosts_of_job": account.hosts_of_job}
+    for key, value in facts.items():
         _add(properties, "property", name=key, value=value)
     for outcome in outcomes:
         case = _add(suite, "testcase", classname=name, name=outcome.name)
@@ -48,7 +51,8 @@ def _suite(root: Element, account: Account, name: str, outcomes: Sequence[Outcom
         if outcome.status != "ok":
             _problem(case, outcome)
         steps = [each.result for each in outcome.steps]
-        lines = [f"{step.status:<8} {step.ms:>6} ms  {step.name}" for step in steps]
+        lines = [f"From the earlier run {outcome.run}."] if outcome.run != row.id else []
+        lines += [f"{step.status:<8} {step.ms:>6} ms  {step.name}" for step in steps]
         lines += [f"{measure}: {seconds} s" for measure, seconds in outcome.measures.items()]
         if told := "\n".join([*lines, outcome.output[-_LONGEST_OUTPUT:]]).strip():
             _add(case, "system-out", told)

@@ -49,11 +49,15 @@ class Card(NamedTuple):
 
 
 def page(account: Account, history: History, workers: Sequence[History] = ()) -> bytes:
-    hosts, items = ([each.for_people() for each in some] for some in (account.hosts, account.items))
+    shown = replace(
+        account,
+        hosts=[host.for_people() for host in account.hosts],
+        other_hosts=[host.for_people() for host in account.other_hosts],
+        items=[item.for_people() for item in account.items],
+    )
     # On a thread of its own, as this one may be running an event loop already.
     with ThreadPoolExecutor(1) as thread:
-        making = _page(replace(account, hosts=hosts, items=items), history, workers)
-        return thread.submit(asyncio.run, making).result()
+        return thread.submit(asyncio.run, _page(shown, history, workers)).result()
 
 
 async def _page(account: Account, history: History, workers: Sequence[History]) -> bytes:

@@ -18,22 +18,17 @@ _LONGEST_CELL = 32_000
 _HEADER = ("run", "host", "item", "status", "code", "step", "message", "started", "seconds")
 
 
-def of_run(account: Account, earlier: Sequence[Account] = ()) -> bytes:
-    """`earlier` are the runs that this one retries, oldest first.
-
-    A retry's file usually replaces the first run's, so it keeps the items that it did not repeat.
-    """
-    latest = {item.name: (each.row.id, item) for each in (*earlier, account) for item in each.items}
-    items = [item for _, item in latest.values()]
+def of_run(account: Account) -> bytes:
+    items = account.items
     measures = list(dict.fromkeys(name for host in account.hosts for name in host.measures))
     columns = list(dict.fromkeys(name for item in items for name in item.cells))
     outcomes = [*account.hosts, *items]
     outputs = list(dict.fromkeys(name for each in outcomes for name in each.outputs))
 
-    def row(run: str, outcome: Outcome, item: str | None) -> list[object]:
+    def row(outcome: Outcome, item: str | None) -> list[object]:
         error, step = outcome.error, outcome.failed_step
         return [
-            run,
+            outcome.run,
             outcome.host,
             item,
             outcome.status,
@@ -49,8 +44,8 @@ def of_run(account: Account, earlier: Sequence[Account] = ()) -> bytes:
             *(_value(outcome.outputs.get(name)) for name in outputs),
         ]
 
-    rows = [row(account.row.id, host, None) for host in account.hosts]
-    rows += [row(run, item, item.name) for run, item in latest.values()]
+    rows = [row(host, None) for host in account.hosts]
+    rows += [row(item, item.name) for item in items]
     header = [*_HEADER, *(f"measure:{name}" for name in measures), "output"]
     header += ["entered"] if items else []
     header += [*(f"item:{name}" for name in columns), *(f"output:{name}" for name in outputs)]

@@ -15,7 +15,7 @@ from fleet.cli.report import Outputs
 from fleet.errors import FleetError
 from fleet.report import table
 from tests.report.recorded import RUN, record, rendered, step
-from tests.support.driving import cli, inventory_of, playbook_of
+from tests.support.driving import cli, cli_json, inventory_of, playbook_of
 
 CONTROLS = "".join(map(chr, range(32))) + "\x7f\x9b\ufffe\uffff]]><&"
 
@@ -100,6 +100,53 @@ def test_a_bad_row_is_explained_and_the_csv_of_its_retry_keeps_the_other_rows(ss
     assert [row["run"] == first[0]["run"] for row in rows] == [True, False, True]
     cli("report", first[0]["run"], "--csv", "results.csv", cwd=tmp_path)
     assert results() == first
+
+
+@pytest.mark.slow
+def test_the_page_and_junit_of_a_retry_tell_of_the_whole_job(sshds, tmp_path):
+    inventory_of(tmp_path, ssh=sshds())
+    (tmp_path / "rows.yaml").write_text(
+        """
+        hosts: all
+        items: {csv: rows.csv, key: ref}
+        steps:
+          - assert: item.region != 'Nrth'
+          - run: "test {{ item.ref }} != R4"
+        recover: [{run: "true"}]
+        """
+    )
+    play = ("play", "rows.yaml", "--report", "run.html", "--junit", "run.xml")
+    table = "ref,region\nR1,South\nR2,{}\nR3,South\nR4,South\n"
+    (tmp_path / "rows.csv").write_text(table.format("Nrth"))
+    first = cli_json(*play, cwd=tmp_path, status=1)["run"]
+    (tmp_path / "rows.csv").write_text(table.format("North"))
+    cli(*play, "--failed", "last", cwd=tmp_path)
+
+    items = ElementTree.parse(tmp_path / "run.xml").findall("testsuite")[1]
+    assert [items.get(name) for name in ("tests", "failures")] == ["4", "1"]
+    assert items.find(".//property[@name='retry_of']").get("value") == first
+    earlier = {case.get("name"): first in case.findtext("system-out") for case in items[1:]}
+    assert earlier == {"R1": True, "R2": False, "R3": True, "R4": True}
+
+    page = (tmp_path / "run.html").read_text()
+    assert "<h1>1 row still uncertain or open</h1>" in page
+    assert "3 of 4 items done." in page
+    assert "The hosts, steps and causes are of this run alone." in page
+    rows = re.findall(r"<tr><th>(R\d)<(.*)", page)
+    assert {name: first in rest for name, rest in rows} == earlier
+
+
+@pytest.mark.slow
+def test_the_reports_of_a_retry_count_the_hosts_that_it_did_not_start(sshds, tmp_path):
+    inventory_of(tmp_path, a=sshds(), b=sshds())
+    (tmp_path / "one.yaml").write_text("hosts: all\nsteps: [assert: host.name == 'a']")
+    play = ("play", "one.yaml", "--report", "run.html", "--junit", "run.xml")
+    cli(*play, cwd=tmp_path)
+    cli(*play, "--failed", "last", cwd=tmp_path)
+    assert "Hosts of the whole job: 1 failed, 1 ok." in (tmp_path / "run.html").read_text()
+    root = ElementTree.parse(tmp_path / "run.xml")
+    assert [case.get("name") for case in root.iter("testcase")] == ["b"]
+    assert root.find(".//property[@name='hosts_of_job']").get("value") == "1 failed, 1 ok"
 
 
 @settings(derandomize=True, deadline=None)
