@@ -7,8 +7,8 @@ Errors never quote the file, since the line at fault may hold a password.
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Mapping
+from itertools import takewhile
 from typing import Any
 
 import yaml
@@ -38,166 +38,145 @@ def parse_yaml(text: str, name: str, *, tags: Tags | None = None) -> Any:
     if found := _CONTROL.search(text):
         place = Place(name, text.count("\n", 0, found.start()) + 1)
         raise error_at(place, f"has the control character U+{ord(found[0]):04X}.", "Remove it.")
-    builder = _Builder(name, {**_CORE_TAGS, **(tags or {})}, 500_000 + 2 * len(text))
-    loader = _Loader(text)
     try:
-        while event := loader.get_event():
-            builder.take(event)
+        return _Builder(text, name, tags or {}).document()
     except yaml.MarkedYAMLError as error:
         raise _syntax_error(error, text, name) from None
     except UnicodeError:
         raise error_at(Place(name), "has a malformed tag.", _QUOTE_IT) from None
-    finally:
-        loader.dispose()
-    return builder.document
-
-
-@dataclass(slots=True)
-class _Open:
-    """A mapping or list whose end has not been reached."""
-
-    value: Map | Seq
-    anchor: str | None
-    size_before: int
-    height: int = 0
-    key: str | None = None
-    key_place: Place | None = None
-    merging: bool = False
-    merged: list[Map] = field(default_factory=list)
 
 
 class _Builder:
-    def __init__(self, name: str, tags: Tags, budget: int) -> None:
-        self.document: Any = None
-        self._tags = tags
-        self._budget = budget
+    """Each method reads the value that starts with its event.
+
+    A value's *depth* is the number of lists and mappings around it, and its *height* is the
+    number of levels inside it. Its *size* counts every alias in it as a copy.
+    """
+
+    def __init__(self, text: str, name: str, tags: Tags) -> None:
+        self._events = iter(_Loader(text).get_event, None)
+        self._name = name
+        self._tags = {**_CORE_TAGS, **tags}
+        self._budget = 500_000 + 2 * len(text)
         self._size = 0
-        self._place = Place(name, 1)
-        self._open: list[_Open] = []
         self._anchors: dict[str, tuple[Any, int, int]] = {}
+        """Each anchor's value, size and height."""
 
-    def take(self, event: Any) -> None:
-        if (line := event.start_mark.line + 1) != self._place.line:
-            self._place = Place(self._place.file, line)
-        kind = type(event)
-        if kind is yaml.ScalarEvent:
-            self._scalar(event)
-        elif kind is yaml.MappingStartEvent:
-            self._start(Map(self._place), event)
-        elif kind is yaml.SequenceStartEvent:
-            self._start(Seq(self._place), event)
-        elif kind is yaml.MappingEndEvent or kind is yaml.SequenceEndEvent:
-            self._end()
-        elif kind is yaml.AliasEvent:
-            self._alias(event.anchor)
+    def document(self) -> Any:
+        document = None
+        for event in self._events:
+            if isinstance(event, yaml.NodeEvent):
+                value, _ = self._value(event, 0)
+                if document is None:
+                    document = value
+                elif value is not None:
+                    message = "a second YAML document starts here."
+                    raise error_at(self._place(event), message, "Remove the `---`.")
+        return document
 
-    def _wants_key(self) -> bool:
-        if not self._open:
-            return False
-        return self._open[-1].key is None and isinstance(self._open[-1].value, Map)
-
-    def _scalar(self, event: Any) -> None:
-        size = 1 + len(event.value) // 32
-        self._size += size
-        unquoted = not event.style
-        if event.tag is not None:
-            value = self._tagged(event)
-        elif self._wants_key() or not unquoted:
-            value = event.value
+    def _value(self, event: Any, depth: int, *, is_key: bool = False) -> tuple[Any, int]:
+        """Returns the value and its height."""
+        if isinstance(event, yaml.AliasEvent):
+            return self._alias(event, depth)
+        size_before = self._size
+        if isinstance(event, yaml.ScalarEvent):
+            value, height = self._scalar(event, is_key), 0
         else:
-            value = scalar(event.value)
+            value, height = self._collection(event, depth)
         if event.anchor:
-            if unquoted and not event.value:
-                raise error_at(self._place, "a value that starts with & is an anchor.", _QUOTE_IT)
-            self._anchors[event.anchor] = (value, size, 0)
-        if self._wants_key():
-            self._key(event.value, merging=unquoted and event.value == "<<")
-        else:
-            self._add(value, self._place, 0)
+            self._anchors[event.anchor] = (value, self._size - size_before, height)
+        return value, height
 
-    def _tagged(self, event: Any) -> Any:
-        if event.tag not in self._tags:
-            raise self._unknown_tag()
-        return self._tags[event.tag](event.value)
+    def _scalar(self, event: Any, is_key: bool) -> Any:
+        self._size += 1 + len(event.value) // 32
+        self._check_tag(event)
+        if event.anchor and not event.style and not event.value:
+            message = "a value that starts with & is an anchor."
+            raise error_at(self._place(event), message, _QUOTE_IT)
+        if event.tag is not None:
+            return self._tags[event.tag](event.value)
+        return event.value if is_key or event.style else scalar(event.value)
 
-    def _unknown_tag(self) -> FleetError:
-        message = "a value that starts with ! is a tag, and this one is not supported."
-        return error_at(self._place, message, _QUOTE_IT)
-
-    def _key(self, key: str, *, merging: bool = False) -> None:
-        top = self._open[-1]
-        if isinstance(top.value, Map) and key in top.value and not merging:
-            first = top.value.place_of(key).line
-            message = f"{key!r} is given twice, on lines {first} and {self._place.line}."
-            raise error_at(self._place, message, "Remove or rename one of them.")
-        top.key, top.key_place, top.merging = key, self._place, merging
-
-    def _start(self, value: Map | Seq, event: Any) -> None:
-        if self._wants_key():
-            if isinstance(value, Map):
-                raise error_at(self._place, "a template needs quotes here.", _QUOTE_TEMPLATE)
-            raise error_at(self._place, "a key cannot be a list.", _QUOTE_IT)
-        if event.tag not in (None, f"{_CORE}map", f"{_CORE}seq", *self._tags):
-            raise self._unknown_tag()
-        self._check_depth(1)
-        self._anchors.pop(event.anchor, None)
-        self._open.append(_Open(value, event.anchor, self._size))
-        self._size += 1
-
-    def _end(self) -> None:
-        done = self._open.pop()
-        if isinstance(done.value, Map):
-            for source in done.merged:
-                for key, value in source.items():
-                    if key not in done.value:
-                        done.value.put(key, value, source.place_of(key))
-        if done.anchor:
-            self._anchors[done.anchor] = (
-                done.value,
-                self._size - done.size_before,
-                done.height + 1,
-            )
-        self._add(done.value, done.value.place, done.height + 1)
-
-    def _alias(self, anchor: str) -> None:
-        if anchor not in self._anchors:
+    def _alias(self, event: Any, depth: int) -> tuple[Any, int]:
+        if event.anchor not in self._anchors:
             message = "a value that starts with * is an alias, and no anchor above completes it."
-            raise error_at(self._place, message, _QUOTE_IT)
-        value, size, height = self._anchors[anchor]
+            raise error_at(self._place(event), message, _QUOTE_IT)
+        value, size, height = self._anchors[event.anchor]
         self._size += size
         if self._size > self._budget:
             message = f"aliases expand to more than {self._budget:,} values."
-            raise error_at(self._place, message, "Use fewer aliases inside aliases.")
-        self._check_depth(height)
-        if not self._wants_key():
-            self._add(value, self._place, height)
-        elif isinstance(value, str):
-            self._key(str(value))
-        else:
-            raise error_at(self._place, "a key must be text.")
+            raise error_at(self._place(event), message, "Use fewer aliases inside aliases.")
+        self._check_depth(event, depth + height)
+        return value, height
 
-    def _check_depth(self, more: int) -> None:
-        if len(self._open) + more > MAX_DEPTH:
-            raise error_at(self._place, f"is nested more than {MAX_DEPTH} levels deep.")
+    def _collection(self, event: Any, depth: int) -> tuple[Map | Seq, int]:
+        self._check_tag(event, f"{_CORE}map", f"{_CORE}seq")
+        self._check_depth(event, depth + 1)
+        self._anchors.pop(event.anchor, None)
+        self._size += 1
+        inside = takewhile(lambda each: not isinstance(each, yaml.CollectionEndEvent), self._events)
+        read = self._mapping if isinstance(event, yaml.MappingStartEvent) else self._list
+        return read(self._place(event), inside, depth + 1)
 
-    def _add(self, value: Any, place: Place, height: int) -> None:
-        if not self._open:
-            if value is not None and self.document is not None:
-                raise error_at(place, "a second YAML document starts here.", "Remove the `---`.")
-            self.document = self.document if value is None else value
-            return
-        top = self._open[-1]
-        top.height = max(top.height, height)
-        if isinstance(top.value, Seq):
-            top.value.put(value, place)
-        elif top.merging:
-            sources = value if isinstance(value, Seq) else [value]
-            if not all(isinstance(source, Map) for source in sources):
-                raise error_at(top.key_place, "<< merges a mapping, or a list of mappings.")
-            top.merged += sources
-        elif top.key is not None:
-            top.value.put(top.key, value, top.key_place or place)
-        top.key = None
+    def _list(self, place: Place, inside: Iterator[Any], depth: int) -> tuple[Seq, int]:
+        entries, tallest = Seq(place), 0
+        for event in inside:
+            value, height = self._value(event, depth)
+            tallest = max(tallest, height)
+            entries.put(value, self._place(event))
+        return entries, tallest + 1
+
+    def _mapping(self, place: Place, inside: Iterator[Any], depth: int) -> tuple[Map, int]:
+        mapping, tallest = Map(place), 0
+        merged: list[Map] = []
+        for event in inside:
+            key, where = self._key(event, depth), self._place(event)
+            merges = key == "<<" and isinstance(event, yaml.ScalarEvent) and not event.style
+            if key in mapping and not merges:
+                lines = f"lines {mapping.place_of(key).line} and {where.line}"
+                message = f"{key!r} is given twice, on {lines}."
+                raise error_at(where, message, "Remove or rename one of them.")
+            value, height = self._value(next(inside), depth)
+            tallest = max(tallest, height)
+            if merges:
+                merged += _to_merge(value, where)
+            else:
+                mapping.put(key, value, where)
+        for source in merged:
+            for key, value in source.items():
+                if key not in mapping:
+                    mapping.put(key, value, source.place_of(key))
+        return mapping, tallest + 1
+
+    def _key(self, event: Any, depth: int) -> str:
+        if isinstance(event, yaml.MappingStartEvent):
+            raise error_at(self._place(event), "a template needs quotes here.", _QUOTE_TEMPLATE)
+        if isinstance(event, yaml.SequenceStartEvent):
+            raise error_at(self._place(event), "a key cannot be a list.", _QUOTE_IT)
+        value, _ = self._value(event, depth, is_key=True)
+        key = event.value if isinstance(event, yaml.ScalarEvent) else value
+        if not isinstance(key, str):
+            raise error_at(self._place(event), "a key must be text.")
+        return str(key)
+
+    def _check_tag(self, event: Any, *others: str) -> None:
+        if event.tag is not None and event.tag not in (*self._tags, *others):
+            message = "a value that starts with ! is a tag, and this one is not supported."
+            raise error_at(self._place(event), message, _QUOTE_IT)
+
+    def _check_depth(self, event: Any, depth: int) -> None:
+        if depth > MAX_DEPTH:
+            raise error_at(self._place(event), f"is nested more than {MAX_DEPTH} levels deep.")
+
+    def _place(self, event: Any) -> Place:
+        return Place(self._name, event.start_mark.line + 1)
+
+
+def _to_merge(value: Any, place: Place) -> list[Map]:
+    sources = value if isinstance(value, Seq) else [value]
+    if not all(isinstance(source, Map) for source in sources):
+        raise error_at(place, "<< merges a mapping, or a list of mappings.")
+    return sources
 
 
 def _syntax_error(error: yaml.MarkedYAMLError, text: str, name: str) -> FleetError:
