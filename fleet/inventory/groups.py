@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
 from graphlib import CycleError, TopologicalSorter
-from typing import Any
+from pathlib import Path
+from typing import NamedTuple
 
-from fleet.documents.text import Place, error_at
+from fleet.documents.text import error_at
 from fleet.errors import did_you_mean
 from fleet.inventory.draft import Draft, GroupDraft, HostDraft
 from fleet.inventory.layers import Layer
@@ -15,22 +15,10 @@ from fleet.inventory.layers import Layer
 MAX_DEPTH = 64
 
 
-@dataclass(frozen=True, slots=True)
-class Inherited:
-    """The result of merging layers. A layer nearer to the host overrides a farther one."""
-
-    groups: tuple[str, ...] = ()
-    settings: dict[str, Any] = field(default_factory=dict)
-    places: dict[str, Place] = field(default_factory=dict)
-    vars: dict[str, Any] = field(default_factory=dict)
-
-    def overridden_by(self, layers: Iterable[Layer]) -> Inherited:
-        merged = Inherited(self.groups, dict(self.settings), dict(self.places), dict(self.vars))
-        for layer in layers:
-            merged.settings.update(layer.settings)
-            merged.places.update(layer.places)
-            merged.vars.update(layer.vars)
-        return merged
+class Inherited(NamedTuple):
+    groups: tuple[str, ...]
+    layer: Layer
+    """All their layers in one. A layer nearer to the host overrides a farther one."""
 
 
 class GroupTree:
@@ -61,7 +49,8 @@ class GroupTree:
             layers = [layer for group in groups for layer in group.fallbacks]
             layers += [layer for group in groups for layer in group.layers]
             layers += [layer for group in groups for layer in group.overrides]
-            self._inherited[key] = Inherited(tuple(names)).overridden_by(layers)
+            empty = Layer(self._draft.everyone.place, Path(), "a host")
+            self._inherited[key] = Inherited(tuple(names), empty.overridden_by(*layers))
         return self._inherited[key]
 
     def _with_ancestors(self, names: Iterable[str]) -> set[str]:

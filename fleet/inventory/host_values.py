@@ -3,16 +3,23 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import dataclass
 from typing import Any
 
-from fleet.documents.templates import check_template, render
+from fleet.documents.templates import render
 from fleet.documents.text import Place, error_at
 from fleet.documents.values import as_written
 from fleet.errors import FleetError
 from fleet.inventory.draft import HostDraft
-from fleet.inventory.groups import Inherited
-from fleet.inventory.layers import SECRET_SETTINGS, Deferred, Template, read_setting, setting_name
+from fleet.inventory.layers import (
+    SECRET_SETTINGS,
+    Deferred,
+    Layer,
+    Template,
+    read_setting,
+    setting_name,
+)
 from fleet.inventory.locations import PortOrDisplay, check_address, port_number, split_location
 from fleet.inventory.settings import SIDE_CHANNELS
 from fleet.protocols import TRANSPORTS, TransportSpec, transports
@@ -26,15 +33,26 @@ SSH_ARGUMENTS = ("ansible_ssh_args", "ansible_ssh_common_args", "ansible_ssh_ext
 FILE_GATEWAY = "file.gateway"
 """An internal setting: the gateway of a viewer's file, which a `via` or a `gateway` replaces."""
 
-_FACTS = ("name", "index", "address", "port", "protocol", "user", "groups", "ssh", "vars")
+# What a template sees in `host`, beside the vars.
+_FACTS: dict[str, Callable[[HostValues], Any]] = {
+    "name": lambda host: host.draft.name,
+    "index": lambda host: host.index,
+    "address": lambda host: host.address(),
+    "port": lambda host: host.port(host.transport()) or host.transport().port,
+    "protocol": lambda host: host.transport().name,
+    "user": lambda host: host.setting("user"),
+    "groups": lambda host: list(host.groups),
+    "ssh": lambda host: any(map(host.setting, SIDE_CHANNELS)) or host.transport().kind == "shell",
+    "vars": lambda host: _OnDemand(host.merged.vars, host._var),
+}
 _MAX_CHAIN = 16
 
 
-class HostValues(Mapping[str, Any]):
-    """As a mapping, this is what the inventory's templates see as `host`."""
-
-    def __init__(self, draft: HostDraft, merged: Inherited) -> None:
+class HostValues:
+    def __init__(self, draft: HostDraft, groups: tuple[str, ...], merged: Layer) -> None:
         self.draft = draft
+        self.index = draft.index or 1
+        self.groups = groups
         self.merged = merged
         self._rendering: list[Template] = []
 
@@ -96,42 +114,11 @@ class HostValues(Mapping[str, Any]):
             raise error_at(self.place_of(prefix + "port"), message)
         return number
 
-    def __getitem__(self, name: str) -> Any:
-        match name:
-            case "name":
-                return self.draft.name
-            case "index":
-                return self.draft.index or 1
-            case "address":
-                return self.address()
-            case "protocol":
-                return self.transport().name
-            case "port":
-                return self.port(self.transport()) or self.transport().port
-            case "user":
-                return self.setting("user")
-            case "groups":
-                return list(self.merged.groups)
-            case "ssh":
-                return any(map(self.setting, SIDE_CHANNELS)) or self.transport().kind == "shell"
-            case "vars":
-                return _Vars(self)
-        return self._var(name)
-
-    def __contains__(self, name: object) -> bool:
-        return name in _FACTS or name in self.merged.vars
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(dict.fromkeys((*_FACTS, *self.merged.vars)))
-
-    def __len__(self) -> int:
-        return len(list(iter(self)))
+    def _fact_or_var(self, name: str) -> Any:
+        return _FACTS[name](self) if name in _FACTS else self._var(name)
 
     def _var(self, name: str) -> Any:
         value = self.merged.vars[name]
-        if isinstance(value, Deferred):
-            names = frozenset(check_template(value.source))
-            value = Template(value.source, names, value.place, value.folder)
         return self._render(name, value) if isinstance(value, Template) else value
 
     def _fill(self, key: str, template: Template) -> Any:
@@ -177,23 +164,27 @@ class HostValues(Mapping[str, Any]):
             "lookup": _lookup,
         }
         context |= {name: self._var(name) for name in template.names if name in self.merged.vars}
-        return {**context, "host": self}
+        return {**context, "host": _OnDemand(_FACTS | self.merged.vars, self._fact_or_var)}
 
 
-class _Vars(Mapping[str, Any]):
-    """`host.vars`, from which one var may read another without rendering itself."""
+@dataclass(eq=False, repr=False)
+class _OnDemand(Mapping[str, Any]):
+    """Works out only the values that are read, so one var may read another beside itself."""
 
-    def __init__(self, host: HostValues) -> None:
-        self._host = host
+    _names: Collection[str]
+    _value_of: Callable[[str], Any]
 
     def __getitem__(self, name: str) -> Any:
-        return self._host._var(name)
+        return self._value_of(name)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._names
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._host.merged.vars)
+        return iter(self._names)
 
     def __len__(self) -> int:
-        return len(self._host.merged.vars)
+        return len(self._names)
 
 
 def _lookup(plugin: str, name: str) -> str:

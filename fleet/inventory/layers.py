@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -26,23 +27,22 @@ def setting_name(key: str) -> str:
     return key.rpartition(".")[2]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Template:
     """A value that differs from host to host."""
 
     source: Any
-    names: frozenset[str]
     place: Place = field(compare=False)
     folder: Path
 
+    @cached_property
+    def names(self) -> frozenset[str]:
+        """The top-level names that it uses. Raises if its syntax is bad."""
+        return frozenset(name for text in texts_in(self.source) for name in check_template(text))
 
-@dataclass(frozen=True, slots=True)
-class Deferred:
+
+class Deferred(Template):
     """An Ansible var that is a template. It may need Ansible's facts, so it is rendered lazily."""
-
-    source: str
-    place: Place
-    folder: Path
 
     @property
     def alias_of(self) -> str | None:
@@ -69,6 +69,15 @@ class Layer:
     """Each value is parsed already, or is a Template. None cancels an inherited value."""
     places: dict[str, Place] = field(default_factory=dict)
     vars: dict[str, Any] = field(default_factory=dict)
+
+    def overridden_by(self, *layers: Layer) -> Layer:
+        """A copy with the settings and vars of these layers too. The last to give one wins."""
+        merged = Layer(self.place, self.folder, self.what, self.templated)
+        for layer in (self, *layers):
+            merged.settings |= layer.settings
+            merged.places |= layer.places
+            merged.vars |= layer.vars
+        return merged
 
     def read(self, written: Map, other_keys: Iterable[str] = ()) -> None:
         """Take in a mapping of settings. `other_keys` are skipped, for the caller to read."""
@@ -147,13 +156,14 @@ class Layer:
             self.vars[name] = self._template(each, value.place_of(name)) or plain(each)
 
     def _template(self, value: Any, place: Place) -> Template | None:
-        if not self.templated or not (texts := list(filter(is_template, texts_in(value)))):
+        if not self.templated or not any(map(is_template, texts_in(value))):
             return None
+        template = Template(plain(value), place, self.folder)
         try:
-            names = frozenset(name for text in texts for name in check_template(text))
+            _ = template.names  # Bad syntax is refused even if no host uses the value.
         except FleetError as error:
             raise error_at(place, error.message, error.hint) from None
-        return Template(plain(value), names, place, self.folder)
+        return template
 
 
 def read_setting(key: str, value: Any, folder: Path, place: Place, what: str) -> Any:

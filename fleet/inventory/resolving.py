@@ -59,7 +59,8 @@ class _Resolver:
         """`waiting` are the hosts whose tunnels lead through this one."""
         if name not in self._hosts:
             draft = self._draft.hosts[name]
-            values = HostValues(draft, self._tree.inherited(draft).overridden_by(draft.layers))
+            groups, inherited = self._tree.inherited(draft)
+            values = HostValues(draft, groups, inherited.overridden_by(*draft.layers))
             self._take_secrets_from_vars(values)
             self._hosts[name] = self._build(values, (*waiting, name))
         return self._hosts[name]
@@ -83,8 +84,8 @@ class _Resolver:
             name=values.draft.name,
             endpoint=endpoint,
             ssh=ssh,
-            index=values["index"],
-            groups=values.merged.groups,
+            index=values.index,
+            groups=values.groups,
             vars=variables,
             display=values.setting("ssh.display") or values.setting("display"),
             vaulted=tuple(SecretRef("literal", each) for each in vaulted),

@@ -83,9 +83,7 @@ def vars_layer(draft: Draft, written: Any, place: Place, folder: Path, what: str
     for name, value in layer.vars.items():
         if is_template(value):
             layer.vars[name] = Deferred(value, written.place_of(name), folder)
-    layer.settings |= own.settings
-    layer.places |= own.places
-    layer.vars |= own.vars
+    layer = layer.overridden_by(own)
     draft.warn_of_literals(layer)
     return layer
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import replace
 from typing import Any
 
 from fleet.documents.text import Place, error_at
@@ -37,18 +36,14 @@ def named_hosts(draft: Draft, written: str, own: Layer) -> Iterator[tuple[str, i
     for index, expanded in enumerate(draft.expand(rest, own.place), 1):
         name, layer = account + at + expanded, own
         if is_url(name):
-            layer = replace(own, settings=dict(own.settings), places=dict(own.places))
+            layer = own.overridden_by()
             layer.set("url", name, own.place)
             name = _name_for(draft, layer)
         elif (":" in name or at) and "address" not in own.settings:
             # A name such as `ann@desk:5901` gives a user and a port, unless settings give them.
             layer = Layer(own.place, own.folder, own.what, templated=False)
             layer.set("address", name, own.place)
-            layer = replace(
-                own,
-                settings={**layer.settings, **own.settings},
-                places={**layer.places, **own.places},
-            )
+            layer = layer.overridden_by(own)
         draft.warn_of_literals(layer)
         yield name, index if ranged else None, layer
 
