@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
-from fleet.documents.template_values import MAX_LENGTH, to_text
+from fleet.documents.template_values import MAX_LENGTH, refuse_if, to_text
 
 if TYPE_CHECKING:
     import regex
@@ -48,8 +48,7 @@ def regex_replace(
         nonlocal length
         longest_group = max(map(len, [found[0], *found.groups("")]))
         length += len(template) + template.count("\\") * longest_group
-        if length > MAX_LENGTH:
-            raise OverflowError("the result is too large")
+        refuse_if(length > MAX_LENGTH)
         return found.expand(template)
 
     with _compiled(pattern, ignorecase, multiline) as compiled:

@@ -19,7 +19,7 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 from jinja2.utils import missing, pass_context
 
 from fleet.documents.regex_filters import regex_replace, regex_search
-from fleet.documents.template_values import MAX_ITEMS, MAX_LENGTH, Raw, Withheld, to_text
+from fleet.documents.template_values import MAX_ITEMS, MAX_LENGTH, Raw, Withheld, refuse_if, to_text
 from fleet.documents.values import TRUTHS
 from fleet.errors import did_you_mean
 
@@ -119,7 +119,7 @@ class _Sandbox(ImmutableSandboxedEnvironment):
 
     def wrap_str_format(self, value: Any) -> Callable[..., str] | None:
         if wrapped := super().wrap_str_format(value):
-            _refuse_if(bool(_HUGE_WIDTH.search(value.__self__)))
+            refuse_if(bool(_HUGE_WIDTH.search(value.__self__)))
         return wrapped
 
     def call(self, context: Context, function: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -128,7 +128,7 @@ class _Sandbox(ImmutableSandboxedEnvironment):
             if function.__name__ in _PADDING:
                 _refuse_wide(*args, *kwargs.values())
             elif function.__name__ == "replace" and len(args) > 1:
-                _refuse_if(text.count(args[0]) * len(args[1]) > MAX_LENGTH)
+                refuse_if(text.count(args[0]) * len(args[1]) > MAX_LENGTH)
             elif function.__name__ == "join" and args:
                 return _join(args[0], text)
         return super().call(context, function, *args, **kwargs)
@@ -136,16 +136,16 @@ class _Sandbox(ImmutableSandboxedEnvironment):
     def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
         if isinstance(left, int) and isinstance(right, int):
             if operator == "**" and abs(left) > 1:
-                _refuse_if(left.bit_length() * right > _MAX_BITS)
-            _refuse_if(left.bit_length() + right.bit_length() > _MAX_BITS)
+                refuse_if(left.bit_length() * right > _MAX_BITS)
+            refuse_if(left.bit_length() + right.bit_length() > _MAX_BITS)
         elif operator == "*":
             repeated, times = (right, left) if isinstance(left, int) else (left, right)
             if isinstance(repeated, Sized) and isinstance(times, int):
-                _refuse_if(len(to_text(repeated)) * times > MAX_ITEMS)
+                refuse_if(len(to_text(repeated)) * times > MAX_ITEMS)
         elif operator == "+" and isinstance(left, Sized) and isinstance(right, Sized):
-            _refuse_if(len(left) + len(right) > MAX_LENGTH)
+            refuse_if(len(left) + len(right) > MAX_LENGTH)
         elif operator == "%" and isinstance(left, str):
-            _refuse_if(bool(_HUGE_WIDTH.search(left)))
+            refuse_if(bool(_HUGE_WIDTH.search(left)))
         return super().call_binop(context, operator, left, right)
 
 
@@ -153,13 +153,8 @@ def _usable(value: Any) -> Any:
     return value.refuse() if isinstance(value, Withheld) else value
 
 
-def _refuse_if(too_large: bool) -> None:
-    if too_large:
-        raise OverflowError("the result is too large")
-
-
 def _refuse_wide(*arguments: Any) -> None:
-    _refuse_if(any(isinstance(each, int) and abs(each) > 10_000 for each in arguments))
+    refuse_if(any(isinstance(each, int) and abs(each) > 10_000 for each in arguments))
 
 
 def _take_step(context: Context) -> None:
@@ -175,7 +170,7 @@ def _join(values: Iterable[Any], separator: str = "") -> str:
     for value in values:
         parts.append(to_text(value))
         length += len(parts[-1]) + len(separator)
-        _refuse_if(length > MAX_LENGTH)
+        refuse_if(length > MAX_LENGTH)
     return separator.join(parts)
 
 

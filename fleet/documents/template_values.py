@@ -33,6 +33,11 @@ class Withheld:
     __hash__ = object.__hash__
 
 
+def refuse_if(too_large: bool) -> None:
+    if too_large:
+        raise OverflowError("the result is too large")
+
+
 def to_plain_data(value: Any) -> Any:
     """`value` as ordinary data, with nothing undefined, withheld or lazy left inside."""
     items = 0
@@ -40,8 +45,7 @@ def to_plain_data(value: Any) -> Any:
     def convert(each: Any) -> Any:
         nonlocal items
         items += 1 + (len(each) // 32 if isinstance(each, str) else 0)
-        if items > MAX_ITEMS:
-            raise OverflowError("the result is too large")
+        refuse_if(items > MAX_ITEMS)
         if each is None or isinstance(each, str | int | float):
             return each
         if isinstance(each, Mapping):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 from fleet.documents.text import Place, error_at
@@ -40,7 +40,8 @@ class Map(dict[str, Any]):
 
     __slots__ = ("place", "places")
 
-    def __init__(self, place: Place) -> None:
+    def __init__(self, place: Place, values: Mapping[str, Any] | None = None) -> None:
+        super().__init__(values or {})
         self.place = place
         self.places: dict[str, Place] = {}
 
@@ -57,7 +58,8 @@ class Seq(list[Any]):
 
     __slots__ = ("place", "places")
 
-    def __init__(self, place: Place) -> None:
+    def __init__(self, place: Place, values: Iterable[Any] = ()) -> None:
+        super().__init__(values)
         self.place = place
         self.places: list[Place] = []
 

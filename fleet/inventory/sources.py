@@ -220,13 +220,9 @@ def _as_document(value: Any, place: Place) -> Any:
     if value is None or isinstance(value, str | int | float):
         return value
     if isinstance(value, Mapping):
-        mapping = Map(place)
-        mapping.update((str(key), _as_document(each, place)) for key, each in value.items())
-        return mapping
+        return Map(place, {str(key): _as_document(each, place) for key, each in value.items()})
     if isinstance(value, Iterable):
-        entries = Seq(place)
-        entries.extend(_as_document(each, place) for each in value)
-        return entries
+        return Seq(place, [_as_document(each, place) for each in value])
     return str(value)
 
 

@@ -165,8 +165,6 @@ def _names(value: Any, place: Place) -> list[str]:
 
 def _section(value: Any, place: Place, what: str) -> Map:
     """Ansible reads a single name as a mapping with that one key."""
-    if not isinstance(value, str):
-        return as_mapping(value, place, f"in an Ansible inventory, {what}")
-    section = Map(place)
-    section[value] = None
-    return section
+    if isinstance(value, str):
+        return Map(place, {value: None})
+    return as_mapping(value, place, f"in an Ansible inventory, {what}")

@@ -29,9 +29,8 @@ def read_command(file: SourceFile) -> None:
     listing = run("--list")
     if "_meta" not in listing:
         hosts = dict.fromkeys(n for body in listing.values() for n in listed_hosts(body, place))
-        listing["_meta"] = Map(place)
-        listing["_meta"]["hostvars"] = Map(place)
-        listing["_meta"]["hostvars"].update((host, run("--host", host)) for host in hosts)
+        variables = Map(place, {host: run("--host", host) for host in hosts})
+        listing["_meta"] = Map(place, {"hostvars": variables})
     AnsibleReader(file, place).read_listing(listing)
 
 
