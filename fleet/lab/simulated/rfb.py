@@ -52,7 +52,9 @@ class RfbConnection(asyncio.Protocol):
         self._scene: Scene = ()
         self._damage: set[Rect] = set()
         self._requested: Rect | None = None
-        self._owes_answer = self._owes_cursor = self._owes_position = self._owes_locks = False
+        self._owes_answer = False
+        self._owed: set[int] = set()
+        """The pseudo-encodings that the next update must bring."""
         self._keys: set[int] = set()
         self._buttons = 0
 
@@ -108,7 +110,7 @@ class RfbConnection(asyncio.Protocol):
         self._transport.abort()
 
     def pointer_moved(self) -> None:
-        self._owes_position = POINTER_POS in self._offered
+        self._owed |= {POINTER_POS} & self._offered
 
     def send_clipboard(self, text: str) -> None:
         if self._signed_in and not self._desktop.frozen:
@@ -129,12 +131,12 @@ class RfbConnection(asyncio.Protocol):
             self._transport.write(b"".join([struct.pack(">xxH", len(rectangles)), *rectangles]))
 
     def _pointer_updates(self) -> list[bytes]:
-        updates = [encodings.arrow(self._format)] if self._owes_cursor else []
-        if self._owes_position:
+        updates = [encodings.arrow(self._format)] if CURSOR in self._owed else []
+        if POINTER_POS in self._owed:
             updates.append(encodings.header(Rect(*self._desktop.pointer, 0, 0), POINTER_POS))
-        if self._owes_locks:  # The simulated form has no Caps Lock, so it is always off.
+        if LOCK_KEYS in self._owed:  # The simulated form has no Caps Lock, so it is always off.
             updates.append(encodings.header(Rect(0, 0, 0, 0), LOCK_KEYS) + b"\0")
-        self._owes_cursor = self._owes_position = self._owes_locks = False
+        self._owed.clear()
         return updates
 
     def _repaint(self, scene: Scene) -> list[bytes]:
@@ -210,10 +212,8 @@ class RfbConnection(asyncio.Protocol):
 
     def _set_encodings(self, offered: tuple[int, ...]) -> None:
         # As x11vnc does, begin by telling the pointer's shape and where it is.
-        new = set(offered) - self._offered
-        self._owes_cursor = CURSOR in (offered if self._owes_cursor else new)
-        self._owes_position = POINTER_POS in (offered if self._owes_position else new)
-        self._owes_locks = LOCK_KEYS in (offered if self._owes_locks else new)
+        new = {CURSOR, POINTER_POS, LOCK_KEYS} - self._offered
+        self._owed = (self._owed | new).intersection(offered)
         self._offered = frozenset(offered)
         self._encoding = next((each for each in offered if each in (TIGHT, ZLIB, RAW)), RAW)
 
