@@ -5,23 +5,20 @@ It reads `link.json` in its working folder, and writes `ports.json` and then `co
 
 from __future__ import annotations
 
+import asyncio
 import json
-import secrets
-import socket
 import sys
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from fleet.lab.control import CONTROL_FILE
+from fleet.lab.control import CONTROL_FILE, answer_forever
 from fleet.lab.link import LinkSimulator, Quality
-from fleet.lab.processes import LOOPBACK, Processes
+from fleet.lab.processes import Processes
 from fleet.store.home import replace_whole
 
 _FAULTS = ("stall", "resume", "die", "reset")
-_REQUEST_TIMEOUT = 5.0
 
 
 def behind_link(
@@ -42,34 +39,20 @@ def behind_link(
     return {name: moved(settings) for name, settings in hosts.items()}
 
 
-def _serve() -> None:
-    wanted, token = json.loads(Path("link.json").read_bytes()), secrets.token_hex(16)
-    with LinkSimulator(**wanted["quality"]) as link, socket.create_server((LOOPBACK, 0)) as control:
-        ports = [(port, link.forward(port)) for port in wanted["ports"]]
-        replace_whole(Path("ports.json"), json.dumps(ports).encode())
-        address = {"port": control.getsockname()[1], "token": token}
-        replace_whole(Path(CONTROL_FILE), json.dumps(address).encode())
-        while True:
-            connection, _ = control.accept()
-            connection.settimeout(_REQUEST_TIMEOUT)
-            with suppress(OSError), connection, connection.makefile("rb") as stream:
-                reply = _answer(link, token, stream.readline(1 << 16))
-                connection.sendall(json.dumps(reply).encode() + b"\n")
-
-
-def _answer(link: LinkSimulator, token: str, line: bytes) -> dict[str, Any]:
-    try:
-        request = json.loads(line)
-        if not secrets.compare_digest(request["token"], token):
-            raise ValueError("wrong token")
-        if request["command"] in _FAULTS:
-            getattr(link, request["command"])(*request["arguments"])
+async def _serve(link: LinkSimulator, ports: list[int]) -> None:
+    async def run(_name: str | None, command: str, arguments: list[Any]) -> dict[str, float]:
+        if command in _FAULTS:
+            getattr(link, command)(*arguments)
         else:
-            link.change(**request["arguments"][0])
-    except (ValueError, LookupError, TypeError) as error:
-        return {"error": str(error)}
-    return {"result": asdict(link.quality)}
+            link.change(**arguments[0])
+        return asdict(link.quality)
+
+    forwarded = [(port, link.forward(port)) for port in ports]
+    replace_whole(Path("ports.json"), json.dumps(forwarded).encode())
+    await answer_forever(run)
 
 
 if __name__ == "__main__":
-    _serve()
+    given = json.loads(Path("link.json").read_bytes())
+    with LinkSimulator(**given["quality"]) as simulator:
+        asyncio.run(_serve(simulator, given["ports"]))

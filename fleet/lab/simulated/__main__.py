@@ -9,7 +9,6 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import json
-import secrets
 import socket
 import sys
 import time
@@ -20,7 +19,7 @@ from typing import Any
 import anyio
 from anyio.abc import TaskGroup
 
-from fleet.lab.control import CONTROL_FILE
+from fleet.lab.control import answer_forever
 from fleet.lab.processes import LOOPBACK
 from fleet.lab.simulated.desktop import BUSY_RATE, Desktop
 from fleet.lab.simulated.form import Event, Form
@@ -40,7 +39,6 @@ class Pool:
         names = (f"sim-{number:0{digits}}" for number in range(1, count + 1))
         self.desktops = {name: Desktop(Form(name, self._save_row), password) for name in names}
         self.ports: dict[str, int] = {}
-        self.token = secrets.token_hex(16)
         self._listeners: dict[str, asyncio.Server] = {}
         self._connections = 0
         # The margin is for connections that arrive together, before any listener can close.
@@ -78,20 +76,7 @@ class Pool:
                 if desktop.busy:
                     desktop.show()
 
-    async def answer(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        with contextlib.closing(writer), contextlib.suppress(OSError):
-            try:
-                reply = {"result": await self._run_command(**json.loads(await reader.readline()))}
-            except (ValueError, KeyError, TypeError) as error:
-                reply = {"error": str(error)}
-            writer.write(json.dumps(reply).encode() + b"\n")
-            await writer.drain()
-
-    async def _run_command(
-        self, token: str, name: str | None, command: str, arguments: list[Any]
-    ) -> Any:
-        if not secrets.compare_digest(token, self.token):
-            raise ValueError("wrong token")
+    async def run_command(self, name: str | None, command: str, arguments: list[Any]) -> Any:
         if name is not None and name not in self.desktops:
             raise ValueError(f"no desktop is called {name!r}")
         names = self.desktops if name is None else [name]
@@ -158,12 +143,10 @@ async def serve(count: int, most_descriptors: int) -> None:
         pool = Pool(count, most_descriptors, tasks)
         for name in pool.desktops:
             await pool.listen(name)
-        control = await asyncio.start_server(pool.answer, LOOPBACK, 0, limit=1 << 20)
-        address = {"port": control.sockets[0].getsockname()[1], "token": pool.token}
         replace_whole(Path("ports.json"), json.dumps(pool.ports).encode())
-        replace_whole(Path(CONTROL_FILE), json.dumps(address).encode())
         tasks.start_soon(pool.tick)
         tasks.start_soon(pool.animate)
+        await answer_forever(pool.run_command)
 
 
 def main(count: int) -> None:
