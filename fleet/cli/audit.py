@@ -62,7 +62,6 @@ def audit(
 
 def _hosts(pattern: str, recorded: set[str], inventories: tuple[str, ...]) -> set[str]:
     from fleet.inventory.inventory import Inventory
-    from fleet.report.trail import hosts_matching
 
     try:
         inventory = options.load(inventories)
@@ -70,11 +69,11 @@ def _hosts(pattern: str, recorded: set[str], inventories: tuple[str, ...]) -> se
         if inventories:
             raise
         try:
-            return hosts_matching(pattern, recorded, Inventory({}))
+            return set(Inventory({}).select_names(pattern, recorded))
         except FleetError as error:
             hint = f"A group's name needs the inventory: {unloaded.message}"
             raise bad_request(error.message, hint) from None
-    return hosts_matching(pattern, recorded, inventory)
+    return set(inventory.select_names(pattern, recorded))
 
 
 def _cells(row: AuditRow) -> tuple[str, ...]:

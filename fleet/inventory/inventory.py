@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import fnmatch
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -11,7 +12,7 @@ from typing import Annotated, Any
 
 from fleet.documents.values import Flag, plain
 from fleet.errors import FleetError, bad_request, did_you_mean
-from fleet.inventory.host import Host
+from fleet.inventory.host import Endpoint, Host
 from fleet.inventory.ranges import expand, has_range
 
 _LIST_THEM = "`fleet hosts` lists the hosts and their groups."
@@ -74,6 +75,11 @@ class Inventory:
         if not chosen:
             raise bad_request(f"the pattern {pattern!r} matches no host.", _LIST_THEM)
         return [host for name, host in self.hosts.items() if name in chosen]
+
+    def select_names(self, pattern: str, recorded: Iterable[str]) -> list[str]:
+        """As `select`, but also among recorded hosts that the inventory no longer has."""
+        gone = {name: Host(name, Endpoint(name, "ssh", "", 0)) for name in recorded}
+        return [host.name for host in Inventory(gone | self.hosts, self.groups).select(pattern)]
 
     def _match(self, term: str, *, glob_may_miss: bool = False) -> set[str]:
         """An unknown name is an error even after `!`, so a typing mistake cannot include a host."""

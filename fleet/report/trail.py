@@ -5,8 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any
 
-from fleet.inventory.host import Endpoint, Host
-from fleet.inventory.inventory import Inventory
 from fleet.report import table
 from fleet.report.account import timestamp
 from fleet.store.schema import AuditRow
@@ -28,10 +26,3 @@ def entry(row: AuditRow) -> dict[str, Any]:
 
 def as_csv(rows: Iterable[AuditRow]) -> bytes:
     return table.as_csv(FIELDS, (entry(row).values() for row in rows))
-
-
-def hosts_matching(pattern: str, recorded: Iterable[str], inventory: Inventory) -> set[str]:
-    """Match the inventory's hosts, and also hosts that are now only in the audit trail."""
-    nowhere = Endpoint(name="", protocol="ssh", address="", port=0)
-    hosts = {name: Host(name, nowhere) for name in recorded} | inventory.hosts
-    return {host.name for host in Inventory(hosts, inventory.groups).select(pattern)}

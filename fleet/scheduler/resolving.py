@@ -11,7 +11,6 @@ from dataclasses import dataclass
 import anyio
 
 from fleet.errors import Code, FleetError, bad_request, did_you_mean
-from fleet.inventory.host import Endpoint, Host
 from fleet.inventory.inventory import Inventory
 from fleet.limb.caller import Caller
 from fleet.redact import scrub
@@ -123,9 +122,8 @@ def _checked_item(job: Job, key: str, entered: bool) -> ItemRow:
 def _checked_hosts(job: Job, pattern: str, inventory: Inventory) -> Iterator[HostRow]:
     """Hosts that need no check are left as they are, so `all` is a safe pattern."""
     standings = job.standings()
-    names_only = {name: Host(name, Endpoint(name, "ssh", "", 0)) for name in standings}
-    chosen = Inventory(names_only | inventory.hosts, inventory.groups).select(pattern)
-    if not (found := [standings[host.name] for host in chosen if host.name in standings]):
+    chosen = inventory.select_names(pattern, standings)
+    if not (found := [standings[name] for name in chosen if name in standings]):
         raise bad_request(f"{pattern!r} selects no host of run {job.newest.row.id}.")
     for standing in found:
         if standing.needs_check or not (standing.may_retry or standing.may_resume):
