@@ -10,7 +10,7 @@ import asyncssh
 
 from fleet.errors import Code, FleetError
 from fleet.transport.base import Terminal
-from fleet.transport.ssh.connection import SshConnection, report_whole_exit_status
+from fleet.transport.ssh.connection import SshConnection
 
 _MOST_KEPT = 1_000_000
 _LONGEST_SEQUENCE = 4096
@@ -40,7 +40,6 @@ class SshTerminal(asyncssh.SSHClientSession[bytes], Terminal):
     def __init__(self, connection: SshConnection, cursor: int, encoding: str) -> None:
         self.cursor = cursor
         self.exited = False
-        self.exit_code: int | None = None
         self._connection = connection
         self._plain = PlainText(encoding)
         self._text = ""
@@ -63,6 +62,7 @@ class SshTerminal(asyncssh.SSHClientSession[bytes], Terminal):
         if self.exited:
             await asyncio.sleep(0)
         else:
+            self._changed.clear()
             await self._changed.wait()
 
     def close(self) -> None:
@@ -70,7 +70,6 @@ class SshTerminal(asyncssh.SSHClientSession[bytes], Terminal):
 
     def connection_made(self, chan: asyncssh.SSHClientChannel[bytes]) -> None:
         self._channel = chan
-        report_whole_exit_status(chan)
 
     def data_received(self, data: bytes, datatype: int | None) -> None:
         if text := self._plain.feed(data):
@@ -78,15 +77,8 @@ class SshTerminal(asyncssh.SSHClientSession[bytes], Terminal):
             self._text += text
             if len(self._text) > 2 * _MOST_KEPT:
                 self._text = self._text[-_MOST_KEPT:]
-            self._wake()
-
-    def exit_status_received(self, status: int) -> None:
-        self.exit_code = status
+            self._changed.set()
 
     def connection_lost(self, exc: Exception | None) -> None:
         self.exited = True
-        self._wake()
-
-    def _wake(self) -> None:
         self._changed.set()
-        self._changed = asyncio.Event()

@@ -166,7 +166,7 @@ async def test_the_terminal_lasts_and_is_reopened(shell):
     terminal.send(b"exit 4\n")
     while not terminal.exited:
         await terminal.changed()
-    assert terminal.exit_code == 4
+    assert terminal._channel.get_exit_status() == 4
     assert terminal.read(terminal.cursor) == ("", terminal.cursor)
     with pytest.raises(FleetError):
         terminal.send(b"x")
