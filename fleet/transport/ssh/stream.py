@@ -23,11 +23,10 @@ class SshStream(
 ):
     def __init__(self, connection: SshConnection) -> None:
         self._connection = connection
-        self._buffer = bytearray()
+        self._output = asyncio.StreamReader(_MOST_BUFFERED // 2)  # It pauses at twice its limit.
         self._stderr = b""
         self._ended = False
         self._broke = False
-        self._arrived = asyncio.Event()
         self._writable = asyncio.Event()
         self._writable.set()
 
@@ -36,15 +35,9 @@ class SshStream(
         return self._stderr.decode("utf-8", "replace")
 
     async def read(self, n: int) -> bytes:
-        while not self._buffer and not self._ended:
-            self._arrived.clear()
-            await self._arrived.wait()
-        if not self._buffer and self._broke:
+        data = await self._output.read(n)
+        if not data and self._broke:
             raise self._connection.loss()
-        data = bytes(self._buffer[:n])
-        del self._buffer[:n]
-        if len(self._buffer) < _MOST_BUFFERED and not self._ended:
-            self._channel.resume_reading()
         return data
 
     def write(self, data: bytes) -> None:
@@ -63,15 +56,13 @@ class SshStream(
 
     def connection_made(self, chan: Any) -> None:
         self._channel: asyncssh.SSHClientChannel[bytes] = chan
+        self._output.set_transport(chan)
 
     def data_received(self, data: bytes, datatype: int | None) -> None:
         if datatype:
             self._stderr = (self._stderr + data)[-_STDERR_KEPT:]
-            return
-        self._buffer += data
-        self._arrived.set()
-        if len(self._buffer) >= _MOST_BUFFERED:
-            self._channel.pause_reading()
+        else:
+            self._output.feed_data(data)
 
     def pause_writing(self) -> None:
         self._writable.clear()
@@ -86,8 +77,8 @@ class SshStream(
     def connection_lost(self, exc: Exception | None) -> None:
         self._broke = self._connection.gone and not self._ended
         self._writable.set()
-        self._end()
+        self.close()  # Otherwise a later read would resume a channel that has no session.
 
     def _end(self) -> None:
         self._ended = True
-        self._arrived.set()
+        self._output.feed_eof()

@@ -140,6 +140,17 @@ async def test_a_command_as_a_stream(shell):
     assert stream.stderr == "warning\n"
 
 
+async def test_a_full_stream_whose_connection_breaks_reports_the_loss(shell):
+    stream = await shell.open_stream("head -c 1300000 /dev/zero; exec >&- 2>&-; cat >/dev/null")
+    await eventually(lambda: stream._channel._recv_state == "eof_pending")
+    shell._connection.abort()
+    await shell._connection.wait_closed()
+    with pytest.raises(FleetError) as caught:
+        while await stream.read(1 << 16):
+            pass
+    assert caught.value.code == Code.LIMB_GONE
+
+
 async def test_a_unix_socket_as_a_stream(shell, sshd):
     path = str(sshd.folder / "bus")
     for missing, code in [(path, Code.UNREACHABLE), ("\0abstract", Code.BAD_REQUEST)]:
