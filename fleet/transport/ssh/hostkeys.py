@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import threading
 from contextlib import suppress
-from functools import lru_cache
 from pathlib import Path
 
 import asyncssh
@@ -17,6 +15,7 @@ from asyncssh.public_key import (
     get_default_certificate_algs,
     get_default_public_key_algs,
 )
+from cachetools.func import lru_cache
 
 from fleet.errors import bad_request
 from fleet.transport.ssh.config import ServerConfig
@@ -24,7 +23,6 @@ from fleet.transport.trust import Trust
 
 # OpenSSH's order, so that the key pinned is the one whose fingerprint `ssh` shows.
 _PREFERRED = (b"ssh-ed25519", b"ecdsa-sha2-nistp256")
-_parsing = threading.Lock()
 
 
 class HostKeys:
@@ -101,8 +99,7 @@ class HostKeys:
     def _consult(self, path: Path) -> None:
         try:
             status = path.stat()
-            with _parsing:
-                entries = _known_hosts(path, status.st_mtime_ns, status.st_size)
+            entries = _known_hosts(path, status.st_mtime_ns, status.st_size)
         except (FileNotFoundError, NotADirectoryError):
             return
         except OSError as error:
@@ -117,7 +114,7 @@ class HostKeys:
                 self._listed.update(dict.fromkeys(keys, path))
 
 
-@lru_cache(maxsize=8)
+@lru_cache(maxsize=8)  # Unlike the one in functools, it makes other threads wait for the result.
 def _known_hosts(path: Path, *version: int) -> asyncssh.SSHKnownHosts:
     entries = asyncssh.SSHKnownHosts()
     for line in path.read_text("utf-8-sig", "replace").splitlines():

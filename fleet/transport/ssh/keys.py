@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 import copy
-import threading
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import lru_cache
 from pathlib import Path
 
 import asyncssh
 from asyncssh import SSHKeyPair
+from cachetools.func import lru_cache
 
 from fleet.documents.text import decode_text
 from fleet.errors import FleetError, bad_request
@@ -20,7 +19,6 @@ from fleet.transport.ssh.config import ServerConfig
 
 _USUAL_FILES = ("id_ed25519", "id_ecdsa", "id_rsa")
 _BINARY_KEY = b"\x30"  # How a key in DER format begins.
-_parsing = threading.Lock()
 
 
 @dataclass(slots=True)
@@ -85,13 +83,12 @@ def _load(path: Path, passphrase: Secret | None) -> list[SSHKeyPair] | str:
     certificate = b""
     with suppress(OSError):
         certificate = Path(f"{path}-cert.pub").read_bytes()
-    with _parsing:
-        parsed = _parse(data, certificate, passphrase)
+    parsed = _parse(data, certificate, passphrase)
     # Copy the keys, because each connection stores its agreed signature algorithm in them.
     return parsed if isinstance(parsed, str) else [copy.copy(pair) for pair in parsed]
 
 
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=1024)  # Unlike the one in functools, it makes other threads wait for the result.
 def _parse(data: bytes, certificate: bytes, passphrase: Secret | None) -> list[SSHKeyPair] | str:
     if not data.startswith(_BINARY_KEY):
         with suppress(FleetError):
