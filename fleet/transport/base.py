@@ -8,8 +8,13 @@ or `AUTH_FAILED` if the machine is at fault, and `BAD_REQUEST` if the settings a
 
 from __future__ import annotations
 
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
-from contextlib import AbstractAsyncContextManager, AbstractContextManager, asynccontextmanager
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping, Sequence
+from contextlib import (
+    AbstractAsyncContextManager,
+    AbstractContextManager,
+    asynccontextmanager,
+    contextmanager,
+)
 from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
@@ -30,6 +35,16 @@ Dialer = Callable[[str, int], Awaitable[socket]]
 """Connects to an address and a port, and returns a non-blocking socket."""
 
 Stage = Literal["name", "tcp", "protocol", "tls", "trust", "sign-in", "picture", "forwarding"]
+
+
+@contextmanager
+def on_failure(close: Callable[[], object]) -> Iterator[None]:
+    """Call `close` if the block raises or is cancelled, so that nothing is left half open."""
+    try:
+        yield
+    except BaseException:
+        close()
+        raise
 
 
 @dataclass(slots=True)

@@ -14,6 +14,7 @@ from typing import Any
 from weakref import WeakValueDictionary
 
 from fleet.errors import Code, FleetError
+from fleet.transport.base import on_failure
 
 if sys.platform != "win32":
     import resource
@@ -81,7 +82,7 @@ async def resolve(address: str, port: int) -> list[tuple[int, Any]]:
 
 async def _connect(family: int, target: Any) -> socket.socket:
     sock = socket.socket(family, socket.SOCK_STREAM)
-    try:
+    with on_failure(sock.close):
         sock.setblocking(False)
         sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         sock.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
@@ -89,7 +90,4 @@ async def _connect(family: int, target: Any) -> socket.socket:
             with suppress(AttributeError, OSError):  # Not every system has these options.
                 sock.setsockopt(socket.IPPROTO_TCP, getattr(socket, name), value)
         await asyncio.get_running_loop().sock_connect(sock, target)
-    except BaseException:
-        sock.close()
-        raise
     return sock

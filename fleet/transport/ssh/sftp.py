@@ -18,7 +18,7 @@ from asyncssh import SFTPAttrs, SFTPClient, SFTPClientFile
 
 from fleet.errors import Code, FleetError, bad_request
 from fleet.redact import printable
-from fleet.transport.base import Sending
+from fleet.transport.base import Sending, on_failure
 from fleet.transport.ssh.connection import SshConnection
 
 _T = TypeVar("_T")
@@ -256,13 +256,10 @@ class SftpSession:
                     hint = "Check `Subsystem sftp` in its sshd_config."
                     message = "the SSH server does not offer SFTP"
                     raise FleetError(Code.COMMAND_FAILED, message, hint) from None
-                try:
+                with on_failure(client.exit):
                     home = await Remote(client, "").real(".")
                     windows = self._connection.is_windows or bool(_DRIVE.match(home))
                     self._remote = Remote(client, home, self._host, self._report_progress, windows)
-                except BaseException:
-                    client.exit()
-                    raise
             return self._remote
 
     def _report_progress(self) -> None:

@@ -9,7 +9,7 @@ from contextlib import suppress
 
 from fleet.errors import Code, FleetError
 from fleet.screen import Canvas, Rect
-from fleet.transport.base import Desktop, Route, Signal, Signals, Watcher
+from fleet.transport.base import Desktop, Route, Signal, Signals, Watcher, on_failure
 from fleet.transport.inputs import Character, Input, Key, only_releases
 from fleet.transport.vnc import events, messages
 from fleet.transport.vnc.clipboard import Clipboard
@@ -29,12 +29,9 @@ _LAST_INPUT_TIMEOUT = 0.5
 
 async def connect(route: Route, canvas: Canvas, watcher: Watcher) -> Desktop:
     handshake = await open_connection(route, watcher)
-    try:
+    with on_failure(handshake.connection.abort):
         desktop = VncDesktop(handshake, route.endpoint.layout, canvas, watcher)
         await desktop.start(handshake.width, handshake.height)
-    except BaseException:
-        handshake.connection.abort()
-        raise
     return desktop
 
 

@@ -6,7 +6,7 @@ import re
 from typing import NamedTuple
 
 from fleet.errors import Code, FleetError
-from fleet.transport.base import Route, Watcher
+from fleet.transport.base import Route, Watcher, on_failure
 from fleet.transport.vnc.connection import VncConnection
 from fleet.transport.vnc.reader import protocol_error
 from fleet.transport.vnc.security import NoCertificate, sign_in
@@ -39,14 +39,11 @@ async def _open(route: Route, watcher: Watcher, *, vencrypt: bool) -> Handshake:
     route.entering("tcp")
     sock = await route.dial(route.endpoint.address, route.endpoint.port)
     connection = VncConnection(watcher.received)
-    try:
+    with on_failure(connection.abort):
         await connection.attach(sock)
         route.entering("protocol")
         minor = await _agree_version(connection)
         width, height = await sign_in(connection, route, minor, vencrypt=vencrypt)
-    except BaseException:
-        connection.abort()
-        raise
     return Handshake(connection, width, height)
 
 

@@ -10,7 +10,7 @@ from urllib.parse import unquote
 import anyio
 
 from fleet.errors import Code, FleetError
-from fleet.transport.base import Shell
+from fleet.transport.base import Shell, on_failure
 from fleet.ui.atspi.bus import PATIENCE, Bus, Call
 
 _GET_ADDRESS = Call("org.a11y.Bus", "/org/a11y/bus", "org.a11y.Bus", "GetAddress")
@@ -153,11 +153,8 @@ async def _open(shell: Shell, address: str) -> Bus:
     # sshd may forbid forwarding, and cannot forward an abstract socket.
     bridge = f"systemd-stdio-bridge --bus-path={shlex.quote(address)}"
     bus = Bus(stream or await shell.open_stream(bridge))
-    try:
+    with on_failure(bus.close):
         with anyio.move_on_after(2 * PATIENCE):
             await bus.sign_in()
             return bus
         raise FleetError(Code.TIMEOUT, "the bus does not answer")
-    except BaseException:
-        bus.close()
-        raise
