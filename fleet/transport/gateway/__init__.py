@@ -8,7 +8,7 @@ packets over that. `kdc_proxy.py` carries Kerberos, which a gateway does not tun
 from __future__ import annotations
 
 from fleet.errors import bad_request
-from fleet.transport.base import ByteStream, Route
+from fleet.transport.base import ByteStream, Route, on_failure
 from fleet.transport.gateway.carriers import open_carrier
 from fleet.transport.gateway.kdc_proxy import KERBEROS_PORT, ask_by_proxy
 from fleet.transport.gateway.tunnel import Tunnel
@@ -26,9 +26,6 @@ async def connect(route: Route, address: str, port: int) -> ByteStream:
         )
     token = await route.resolve(gateway.token) if gateway.token else None
     tunnel = Tunnel(await open_carrier(route))
-    try:
+    with on_failure(tunnel.close):
         await tunnel.open(route, token, address, port)
-    except BaseException:
-        tunnel.close()
-        raise
     return tunnel

@@ -7,14 +7,13 @@ import logging
 import os
 import uuid
 from abc import ABC, abstractmethod
-from contextlib import ExitStack
 
 from websockets.frames import DATA_OPCODES, Frame
 from websockets.protocol import Protocol, Side, State
 
 from fleet.errors import Code, FleetError
 from fleet.transport import stages
-from fleet.transport.base import Route
+from fleet.transport.base import Route, on_failure
 from fleet.transport.gateway.https import UNAUTHORISED, Https
 from fleet.transport.rdp.connection import Closed
 
@@ -101,18 +100,13 @@ async def open_carrier(route: Route) -> Carrier:
     upgrade = {"Connection": "Upgrade", "Upgrade": "websocket", "Sec-WebSocket-Version": "13"}
     upgrade["Sec-WebSocket-Key"] = base64.b64encode(os.urandom(16)).decode()
     outward, inward = Https(route, cookies), Https(route, cookies)
-    with ExitStack() as on_failure:
-        on_failure.callback(outward.abort)
-        on_failure.callback(inward.abort)
+    with on_failure(outward.abort), on_failure(inward.abort):
         await outward.open(route.endpoint.address)
         status, chunked = await ask(outward, _OUT, upgrade)
         stages.note(carrier="WebSocket" if status == _SWITCHING else "two channels")
         if status == _SWITCHING:
-            carrier: Carrier = _WebSocket(outward)
-        else:
-            await inward.open(outward.peer)
-            await ask(inward, _IN, {})
-            inward.request(_IN, headers | {"Transfer-Encoding": "chunked"})
-            carrier = _TwoChannels(inward, outward, chunked=chunked)
-        on_failure.pop_all()
-    return carrier
+            return _WebSocket(outward)
+        await inward.open(outward.peer)
+        await ask(inward, _IN, {})
+        inward.request(_IN, headers | {"Transfer-Encoding": "chunked"})
+        return _TwoChannels(inward, outward, chunked=chunked)

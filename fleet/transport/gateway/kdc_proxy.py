@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from asn1crypto import core
 
-from fleet.transport.base import ByteStream, Route
+from fleet.transport.base import ByteStream, Route, on_failure
 from fleet.transport.gateway.https import Https
 
 KERBEROS_PORT = 88
@@ -22,11 +22,8 @@ class _Message(core.Sequence):  # type: ignore[misc]
 
 async def ask_by_proxy(route: Route, domain: str) -> ByteStream:
     connection = Https(route, {})
-    try:
+    with on_failure(connection.abort):
         await connection.open(route.endpoint.address)
-    except BaseException:
-        connection.abort()
-        raise
     return _Exchange(connection, domain.upper())
 
 

@@ -14,7 +14,7 @@ import h11
 from fleet.errors import Code, FleetError
 from fleet.redact import printable
 from fleet.transport import stages
-from fleet.transport.base import Route
+from fleet.transport.base import Route, on_failure
 
 _T = TypeVar("_T")
 
@@ -140,14 +140,11 @@ async def open_connection(route: Route) -> Connection:
             raise FleetError(Code.WRONG_PROTOCOL, message, _WHICH_SCHEME) from None
         raise
     connection = Connection(route, reader, writer)
-    try:
+    with on_failure(connection.abort):
         route.entering("trust")
         if connection.certificate:
             stages.note(tls=" ".join(writer.get_extra_info("cipher")[1::-1]))
             route.trust.check_certificate(address, port, connection.certificate)
         else:
             route.trust.check_unencrypted(address, port)
-    except BaseException:
-        connection.abort()
-        raise
     return connection

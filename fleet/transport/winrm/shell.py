@@ -10,7 +10,7 @@ from contextlib import suppress
 
 from fleet.errors import FleetError, bad_request
 from fleet.inventory.host import Endpoint
-from fleet.transport.base import Completed, Files, Route, Sending, Shell
+from fleet.transport.base import Completed, Files, Route, Sending, Shell, on_failure
 from fleet.transport.script import compose
 from fleet.transport.ssh.files import SftpFiles
 from fleet.transport.winrm.command import Command
@@ -28,11 +28,8 @@ async def open_shell(route: Route) -> WinrmShell:
     if route.endpoint.shell == "posix" and route.endpoint.shell_written:
         raise bad_request("WinRM has no POSIX shell", "Set `shell` to powershell or cmd.")
     connection = await open_connection(route)
-    try:
+    with on_failure(connection.abort):
         return WinrmShell(Service(connection, await sign_in(route, connection)), route.endpoint)
-    except BaseException:
-        connection.abort()
-        raise
 
 
 class WinrmShell(Shell):
