@@ -66,7 +66,7 @@ class Https(RdpConnection):
             with suppress(OSError):
                 self.peer = sock.getpeername()[0]
         await self.attach(sock)
-        self._certificate = await start_tls(self, route, gateway.address, route.entering)
+        self._certificate = await start_tls(self, route, gateway.address)
         route.trust.check_certificate(gateway.address, gateway.port, self._certificate)
         route.entering("protocol")
 

@@ -12,6 +12,7 @@ import socket
 import time
 from collections.abc import Sequence
 from contextlib import nullcontext, suppress
+from dataclasses import replace
 from typing import cast
 
 import anyio
@@ -19,7 +20,7 @@ import anyio
 from fleet.errors import FINAL_CODES, Code, FleetError
 from fleet.screen import Canvas, Rect
 from fleet.transport import stages
-from fleet.transport.base import Desktop, Route, Signal, Signals, Stage, Watcher
+from fleet.transport.base import Desktop, Route, Signal, Signals, Watcher
 from fleet.transport.inputs import Button, Character, Input, Move, only_releases
 from fleet.transport.limit import ConnectLimit
 from fleet.transport.rdp import credentials, mcs
@@ -238,8 +239,14 @@ class RdpDesktop:
 
     async def _run_session(self, target: Target) -> None:
         """Connect to `target` and receive until the connection ends. Always raises the reason."""
-        # The connector's limit ended at the first picture, so a later redirection needs its own.
-        limit = self._limit = ConnectLimit(self._route.endpoint) if self._shown else None
+        limit = None
+        if self._shown:
+            # The connector's stages and limit ended at the first picture, so a later redirection
+            # needs a limit of its own.
+            limit = self._limit = ConnectLimit(self._route.endpoint)
+            self._route = replace(
+                self._route, entering=lambda stage: None, be_patient=limit.set_patient
+            )
         try:
             with limit.scope if limit else nullcontext():
                 session, receiver = await self._reach_picture(target)
@@ -263,13 +270,13 @@ class RdpDesktop:
 
     async def _reach_picture(self, target: Target) -> tuple[Session, Receiver]:
         route, connection = self._route, self._connection
-        self._entering("tcp")
+        route.entering("tcp")
         address, sock = await self._dial(target)
         await connection.attach(sock)
         name = target.name or address
-        security, certificate = await secure(connection, route, target, name, self._entering)
+        security, certificate = await secure(connection, route, target, name)
 
-        self._entering("sign-in")
+        route.entering("sign-in")
         if security & NLA:
             await credentials.sign_in_by_nla(connection, route, name, certificate)
         if security == Security.NLA_WITH_VERDICT:
@@ -301,15 +308,16 @@ class RdpDesktop:
         if self._password_unchecked:
             await self._log_on_gated(channels, target, session, receiver)
         else:
-            self._be_patient()
+            # Windows says nothing while it fetches a licence, or while a broker starts a desktop.
+            route.be_patient()
             await log_on(connection, channels, target, route)
-        self._entering("picture")
+        route.entering("picture")
         await receiver.until(lambda: session.picture.current or (has_password and session.refusal))
         if has_password and session.refusal:
-            self._entering("sign-in")
+            route.entering("sign-in")
             raise session.refusal
         if app := session.app:
-            self._be_patient()
+            route.be_patient()
             end = time.monotonic() + _APP_SECONDS
             await receiver.until(lambda: app.started or time.monotonic() > end)
             if not (app.started or channels.is_rdp10):
@@ -334,7 +342,7 @@ class RdpDesktop:
             await log_on(self._connection, channels, target, self._route)
             try:
                 await receiver.until(lambda: session.active)
-                self._entering("picture")
+                self._route.entering("picture")
                 await receiver.until(
                     lambda: session.logged_on or session.refusal or session.picture.current
                 )
@@ -342,7 +350,7 @@ class RdpDesktop:
                 attempt.accepted = True
                 raise
             if session.refusal:
-                self._entering("sign-in")
+                self._route.entering("sign-in")
                 raise session.refusal
             attempt.accepted = session.logged_on
 
@@ -364,14 +372,6 @@ class RdpDesktop:
         self._watcher.received(count)
         if self._limit:
             self._limit.renew()
-
-    def _be_patient(self) -> None:
-        """Windows says nothing while it fetches a licence, or while a broker starts a desktop."""
-        (self._limit.set_patient if self._limit else self._route.be_patient)()
-
-    def _entering(self, stage: Stage) -> None:
-        if not self._shown:
-            self._route.entering(stage)
 
 
 def _not_redirected(target: Target) -> Ended:

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import ssl
 import struct
-from collections.abc import Callable
 from enum import IntFlag
 
 from fleet.errors import Code, FleetError
 from fleet.redact import printable
 from fleet.transport import stages
-from fleet.transport.base import Route, Stage
+from fleet.transport.base import Route
 from fleet.transport.rdp.connection import TPKT, Closed, RdpConnection
 from fleet.transport.rdp.target import Target
 from fleet.transport.rdp.wire import Reader, malformed, utf16
@@ -34,19 +33,24 @@ _OTHER_PROTOCOLS = {b"RFB ": "VNC", b"SSH-": "SSH", b"HTTP": "HTTP"}
 
 
 async def secure(
-    connection: RdpConnection,
-    route: Route,
-    target: Target,
-    name: str,
-    entering: Callable[[Stage], None],
+    connection: RdpConnection, route: Route, target: Target, name: str
 ) -> tuple[Security, bytes]:
     """Return the protocol that the server chose, and its certificate, which has passed `trust`."""
-    entering("protocol")
+    route.entering("protocol")
+    chosen = await _negotiate(connection, route, target)
+    certificate = await start_tls(connection, route, name)
+    if target.certificate not in (None, certificate):
+        raise route.trust.refusal("its certificate is not the one that the broker announced")
+    route.trust.check_certificate(name, route.endpoint.port, certificate)
+    return chosen, certificate
+
+
+async def _negotiate(connection: RdpConnection, route: Route, target: Target) -> Security:
     if vm_id := route.endpoint.vm_id:
         # Hyper-V wants the machine's name first (MS-RDPEPS), and NLA before any RDP (5.4.2.2).
         guid = utf16(vm_id + "\0")
         connection.write(struct.pack("<4IH", len(guid) + 18, 0, 2, 0, len(guid) // 2) + guid)
-        return Security.NLA, await _start_tls(connection, route, target, name, entering)
+        return Security.NLA
     offered = Security.TLS
     if route.password is not None:
         offered |= NLA
@@ -63,7 +67,7 @@ async def secure(
             "`kerberos` is set, but the server does not offer Network Level Authentication",
             "Turn NLA on at the server, or remove `kerberos`.",
         )
-    return chosen, await _start_tls(connection, route, target, name, entering)
+    return chosen
 
 
 async def greet_console(connection: RdpConnection) -> Security:
@@ -80,29 +84,13 @@ async def greet_console(connection: RdpConnection) -> Security:
         ) from None
 
 
-async def _start_tls(
-    connection: RdpConnection,
-    route: Route,
-    target: Target,
-    name: str,
-    entering: Callable[[Stage], None],
-) -> bytes:
-    certificate = await start_tls(connection, route, name, entering)
-    if target.certificate not in (None, certificate):
-        raise route.trust.refusal("its certificate is not the one that the broker announced")
-    route.trust.check_certificate(name, route.endpoint.port, certificate)
-    return certificate
-
-
-async def start_tls(
-    connection: RdpConnection, route: Route, name: str, entering: Callable[[Stage], None]
-) -> bytes:
+async def start_tls(connection: RdpConnection, route: Route, name: str) -> bytes:
     """Return the server's certificate, which the caller must give to `check_certificate`."""
-    entering("tls")
+    route.entering("tls")
     try:
         certificate = await connection.start_tls(route.trust.tls_context(), name)
     except ssl.SSLCertVerificationError as error:
-        entering("trust")
+        route.entering("trust")
         reason = f"its certificate does not verify: {error.verify_message}"
         raise route.trust.refusal(reason) from None
     except ssl.SSLError as error:
@@ -114,7 +102,7 @@ async def start_tls(
     except (OSError, ValueError):
         raise FleetError(Code.UNREACHABLE, "the TLS handshake was cut off") from None
 
-    entering("trust")
+    route.entering("trust")
     return certificate
 
 
