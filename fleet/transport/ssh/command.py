@@ -82,7 +82,7 @@ class Command(asyncssh.SSHClientSession[bytes]):
         except BaseException:
             self._abandoned = True
             if self._channel and not self._closed.is_set():
-                self._connection.start_task(self._stop())
+                self._connection.background.start(self._stop())
             raise
         self._abandoned = True
         if self._channel is None:
@@ -93,7 +93,7 @@ class Command(asyncssh.SSHClientSession[bytes]):
             # The command has exited, but a background process still holds its output open.
             self._channel.abort()
             return self._result("exited")
-        await asyncio.wait([self._connection.start_task(self._stop())])
+        await asyncio.wait([self._connection.background.start(self._stop())])
         confirmed = self._reported and self._all_output_seen
         if self._connection.is_windows and self._exit_code == 0:
             # Its sshd ends a signalled process with the code 0, which would read as success.

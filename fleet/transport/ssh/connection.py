@@ -13,6 +13,7 @@ from asyncssh.packet import SSHPacket
 
 from fleet.errors import Code, FleetError
 from fleet.redact import printable
+from fleet.transport.background import Background
 
 _T = TypeVar("_T")
 
@@ -44,7 +45,7 @@ class SshConnection(asyncssh.SSHClientConnection):
         """Called when the server has no channel to spare."""
         self._check_host_key = check_host_key
         self._cause: Exception | None = None
-        self._background: set[asyncio.Task[Any]] = set()
+        self.background = Background()
         self._queue = asyncio.Lock()
         self._channel_freed = asyncio.Event()
 
@@ -102,13 +103,6 @@ class SshConnection(asyncssh.SSHClientConnection):
         if self.gone:
             raise self.loss()
 
-    def start_task(self, work: Coroutine[Any, Any, _T]) -> asyncio.Task[_T]:
-        """Start work that must outlast a cancelled caller. `aclose` ends it."""
-        task = asyncio.create_task(work)
-        self._background.add(task)
-        task.add_done_callback(self._background_done)
-        return task
-
     async def open_channel(
         self, opening: Coroutine[Any, Any, _T], discard: Callable[[_T], object]
     ) -> _T:
@@ -125,7 +119,7 @@ class SshConnection(asyncssh.SSHClientConnection):
         if self.gone:
             opening.close()
             raise self.loss()
-        task = self.start_task(opening)
+        task = self.background.start(opening)
         try:
             await asyncio.wait([task])
         except asyncio.CancelledError:
@@ -162,22 +156,17 @@ class SshConnection(asyncssh.SSHClientConnection):
     async def aclose(self) -> None:
         with anyio.CancelScope(shield=True):
             try:
-                if self._background and not self.gone:
+                if self.background and not self.gone:
                     # A cancelled command is still being stopped.
-                    await asyncio.wait(self._background, timeout=_CLOSING_TIME)
+                    await asyncio.wait(self.background, timeout=_CLOSING_TIME)
             finally:
                 if not self.gone:
                     self.close()
             with anyio.move_on_after(_CLOSING_TIME):
                 await self.wait_closed()
-                for task in self._background:
+                for task in self.background:
                     task.cancel()
-                await asyncio.gather(*self._background, return_exceptions=True)
-
-    def _background_done(self, task: asyncio.Task[Any]) -> None:
-        self._background.discard(task)
-        if not task.cancelled():
-            task.exception()  # This keeps asyncio from logging an error that nobody awaits.
+                await asyncio.gather(*self.background, return_exceptions=True)
 
 
 def _raise_unless_full(refusal: asyncssh.ChannelOpenError) -> None:

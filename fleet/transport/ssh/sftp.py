@@ -8,10 +8,11 @@ import math
 import posixpath
 import re
 import time
+from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Protocol, TypeVar, cast
+from typing import TypeVar, cast
 
 import asyncssh
 from asyncssh import SFTPAttrs, SFTPClient, SFTPClientFile
@@ -189,30 +190,36 @@ class Remote:
                     break
 
 
-class Session(Protocol):
+class Session(ABC):
     """Gives work a `Remote` to use."""
 
-    listeners: list[Callable[[], None]]
-    """Each is called whenever a transfer has moved on."""
+    def __init__(self, host: str) -> None:
+        self.listeners: list[Callable[[], None]] = []
+        """Each is called whenever a transfer has moved on."""
+        self._host = host
 
-    async def do(self, work: Callable[[Remote], Awaitable[_T]]) -> _T: ...
+    @abstractmethod
+    async def do(self, work: Callable[[Remote], Awaitable[_T]]) -> _T:
+        """Run `work`. If cancelled, return at once and let `work` clean up in the background."""
+
+    def _report_progress(self) -> None:
+        for listener in self.listeners:
+            listener()
 
 
-class SftpSession:
+class SftpSession(Session):
     """Opens on first use. While idle, it closes if a command needs its channel."""
 
     def __init__(self, connection: SshConnection, host: str) -> None:
-        self.listeners: list[Callable[[], None]] = []
+        super().__init__(host)
         self._connection = connection
-        self._host = host
         self._remote: Remote | None = None
         self._opening = asyncio.Lock()
         self._users = 0
         connection.make_room = self._close_if_idle
 
     async def do(self, work: Callable[[Remote], Awaitable[_T]]) -> _T:
-        """Run `work`. If cancelled, return at once and let `work` clean up in the background."""
-        task = self._connection.start_task(self._do(work))
+        task = self._connection.background.start(self._do(work))
         try:
             await asyncio.wait([task])
         except asyncio.CancelledError:
@@ -261,10 +268,6 @@ class SftpSession:
                     windows = self._connection.is_windows or bool(_DRIVE.match(home))
                     self._remote = Remote(client, home, self._host, self._report_progress, windows)
             return self._remote
-
-    def _report_progress(self) -> None:
-        for listener in self.listeners:
-            listener()
 
     def _close_if_idle(self) -> None:
         if not self._users:

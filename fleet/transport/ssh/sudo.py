@@ -110,7 +110,7 @@ class SudoCommand(Command):
         assert self._channel
         # The user who signed in may not signal another user's processes, so this needs sudo too.
         if self._pid and not self._is_killer:
-            self._connection.start_task(self._kill_as_user(self._pid))
+            self._connection.background.start(self._kill_as_user(self._pid))
         try:
             with anyio.move_on_after(_STOPPING_SECONDS):
                 await self._closed.wait()

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import asyncio
 import ssl
-from collections.abc import Coroutine, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, TypeVar
 
 import anyio
 import h11
@@ -14,9 +13,8 @@ import h11
 from fleet.errors import Code, FleetError
 from fleet.redact import printable
 from fleet.transport import stages
+from fleet.transport.background import Background
 from fleet.transport.base import Route, on_failure
-
-_T = TypeVar("_T")
 
 _LARGEST_BODY = 4 << 20
 _CLOSING_SECONDS = 3.0
@@ -45,7 +43,7 @@ class Connection:
         self.bytes_received = 0
         self._reader, self._writer = reader, writer
         self._http = h11.Connection(h11.CLIENT)
-        self._background: set[asyncio.Task[Any]] = set()
+        self.background = Background()
 
     @property
     def closed(self) -> bool:
@@ -93,30 +91,17 @@ class Connection:
                 raise ConnectionError
         return Response(status, headers, bytes(body))
 
-    def start_task(self, work: Coroutine[Any, Any, _T]) -> asyncio.Task[_T]:
-        """Start work that must outlast a cancelled caller. `aclose` waits a little for it."""
-
-        def done(task: asyncio.Task[_T]) -> None:
-            self._background.discard(task)
-            if not task.cancelled():
-                task.exception()  # This keeps asyncio from logging an error that nobody awaits.
-
-        task = asyncio.create_task(work)
-        self._background.add(task)
-        task.add_done_callback(done)
-        return task
-
     def abort(self) -> None:
         self._writer.transport.abort()
 
     async def aclose(self) -> None:
         with anyio.move_on_after(_CLOSING_SECONDS, shield=True):
-            while self._background and not self.closed:
-                await asyncio.wait(self._background)
+            while self.background and not self.closed:
+                await asyncio.wait(self.background)
         # Every task that is left fails at its next use of the connection.
         self.abort()
         with anyio.move_on_after(_CLOSING_SECONDS, shield=True):
-            await asyncio.gather(*self._background, return_exceptions=True)
+            await asyncio.gather(*self.background, return_exceptions=True)
 
 
 async def open_connection(route: Route) -> Connection:

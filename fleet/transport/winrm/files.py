@@ -40,15 +40,13 @@ _KINDS = {"file": sftp.FILE, "folder": sftp.FOLDER, "link": sftp.LINK}
 _ERRORS = {"missing": asyncssh.SFTPNoSuchFile, "not empty": asyncssh.SFTPFailure}
 
 
-class FileSession:
+class FileSession(sftp.Session):
     def __init__(self, service: Service, host: str) -> None:
-        self.listeners: list[Callable[[], None]] = []
+        super().__init__(host)
         self._service = service
-        self._host = host
 
     async def do(self, work: Callable[[sftp.Remote], Awaitable[_T]]) -> _T:
-        """Run `work`. If cancelled, return at once and let `work` clean up in the background."""
-        task = self._service.connection.start_task(self._do(work))
+        task = self._service.connection.background.start(self._do(work))
         try:
             return await asyncio.shield(task)
         finally:
@@ -69,10 +67,6 @@ class FileSession:
             raise FleetError(Code.LIMB_GONE, error.reason) from None
         finally:
             process.end()
-
-    def _report_progress(self) -> None:
-        for listener in self.listeners:
-            listener()
 
 
 @dataclass(frozen=True, slots=True)
@@ -110,7 +104,9 @@ class _Client:
         request = json.dumps({"op": op, "path": _as_on_windows(path), **fields})
         await self._turn.acquire()
         # A cancelled transfer still asks to clean up, so no answer may be left unread.
-        asking = self._service.connection.start_task(self._exchange(request, patient=op == "hash"))
+        asking = self._service.connection.background.start(
+            self._exchange(request, patient=op == "hash")
+        )
         asking.add_done_callback(lambda task: self._turn.release())
         reply = await asyncio.shield(asking)
         if "error" in reply:

@@ -86,7 +86,9 @@ class Process:
             self.sent = True
 
         # A shell whose opening was cancelled must still be closed.
-        self._opening = self._service.connection.start_task(self._service.call(self._shell.open))
+        self._opening = self._service.connection.background.start(
+            self._service.call(self._shell.open)
+        )
         await asyncio.shield(self._opening)
         try:
             answer = await self._service.call(
@@ -129,7 +131,7 @@ class Process:
                 await self._signal(SignalCode.TERMINATE)
                 await self._service.call(self._shell.close)
 
-        return self._service.connection.start_task(close())
+        return self._service.connection.background.start(close())
 
     async def _signal(self, code: str) -> None:
         if command := self._id:

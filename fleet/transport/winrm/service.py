@@ -119,7 +119,7 @@ class Service:
             self._turn.release()
             raise
         # The answer must be read even if nobody wants it, or the next one could not be unsealed.
-        return await asyncio.shield(self.connection.start_task(self._answer(seconds)))
+        return await asyncio.shield(self.connection.background.start(self._answer(seconds)))
 
     async def _answer(self, seconds: float) -> ElementTree.Element:
         try:
