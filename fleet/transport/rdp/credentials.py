@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
-import asyncio
 import hashlib
 import hmac
-import importlib
 import os
 import struct
 from contextlib import nullcontext
-from typing import Protocol
 
 from fleet.errors import Code, FleetError
 from fleet.transport import stages
@@ -17,6 +14,7 @@ from fleet.transport.base import Attempt, PasswordNotChecked, Route
 from fleet.transport.rdp.connection import Closed, RdpConnection
 from fleet.transport.rdp.libraries import credssp
 from fleet.transport.rdp.libraries.ntlm import Ntlm
+from fleet.transport.rdp.mechanism import open_kerberos
 from fleet.transport.rdp.target import Account, Target, own_account
 from fleet.transport.rdp.wire import malformed, utf16
 
@@ -50,19 +48,6 @@ _DOMAIN_FAULTS = {
 }
 
 
-class Mechanism(Protocol):
-    """NTLM or Kerberos, as CredSSP uses them."""
-
-    async def begin(self) -> bytes: ...
-
-    async def answer(self, token: bytes) -> bytes | None: ...
-
-    async def seal(self, message: bytes) -> bytes: ...
-
-    async def unseal(self, message: bytes) -> bytes | None:
-        """None if the message is not authentic."""
-
-
 def refusal(account: Account, status: int) -> FleetError:
     if status == _NTLM_BLOCKED:
         return PasswordNotChecked(
@@ -83,7 +68,11 @@ async def sign_in_by_nla(
     """Sign in as in MS-CSSP 3.1.5. The password is sent only after the server has proved that it
     holds both the session key and the certificate."""
     account = own_account(route)
-    mechanism = await _mechanism(route, account, name)
+    assert route.password is not None
+    if route.endpoint.kerberos:
+        mechanism = await open_kerberos(route, account, route.password, f"TERMSRV/{name}")
+    else:
+        mechanism = Ntlm(account, route.password, f"TERMSRV/{name}")
     key, nonce = credssp.public_key(certificate), os.urandom(32)
     connection.write(credssp.request(_VERSION, token=await mechanism.begin()))
     challenge = await _reply(connection, account)
@@ -149,21 +138,6 @@ async def sign_in_by_rdstls(connection: RdpConnection, target: Target) -> None:
     if result:
         message = f"the server refused the broker's credentials for {account}: code {result:#x}"
         raise FleetError(Code.AUTH_FAILED, message)
-
-
-async def _mechanism(route: Route, account: Account, name: str) -> Mechanism:
-    assert route.password is not None
-    if not route.endpoint.kerberos:
-        return Ntlm(account, route.password, f"TERMSRV/{name}")
-    # The Kerberos libraries are slow to import, so a thread does it, and only when it is needed.
-    await asyncio.to_thread(importlib.import_module, "fleet.transport.rdp.libraries.kerberos")
-    from fleet.transport.rdp.libraries.kerberos import Kerberos
-
-    kerberos = Kerberos(account, route.password, f"TERMSRV/{name}", route.dial)
-    async with route.sign_in() as attempt:
-        await kerberos.prove_password()
-        attempt.accepted = True
-    return kerberos
 
 
 def _bindings(version: int, nonce: bytes, key: bytes) -> tuple[bytes, bytes]:

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import asyncio
 import base64
-import importlib
 import re
 from collections.abc import Coroutine
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 from pypsrp.encryption import WinRMEncryption
 
@@ -17,11 +15,9 @@ from fleet.redact import Secret, printable
 from fleet.transport import stages
 from fleet.transport.base import PasswordNotChecked, Route
 from fleet.transport.rdp.libraries.ntlm import Ntlm, binding_to
+from fleet.transport.rdp.mechanism import Mechanism, open_kerberos
 from fleet.transport.rdp.target import Account, realm_of
 from fleet.transport.winrm.connection import Connection, Response
-
-if TYPE_CHECKING:
-    from fleet.transport.rdp.libraries.kerberos import Kerberos
 
 _T = TypeVar("_T")
 
@@ -33,7 +29,7 @@ _HEADER_SIZES = (16, 60)
 class _Sealing:
     """Gives pypsrp the two methods with which it seals and unseals."""
 
-    def __init__(self, mechanism: Ntlm | Kerberos) -> None:
+    def __init__(self, mechanism: Mechanism) -> None:
         self._mechanism = mechanism
 
     def wrap_winrm(self, message: bytes) -> tuple[bytes, bytes, int]:
@@ -83,17 +79,11 @@ async def _with_ntlm(
 
 async def _with_kerberos(
     route: Route, connection: Connection, account: Account, password: Secret
-) -> Kerberos:
+) -> Mechanism:
     if not realm_of(account):
         raise bad_request("Kerberos needs the account's domain", "Write it as ann@corp.example.")
-    # The Kerberos libraries are slow to import, so a thread does it, and only when it is needed.
-    name = "fleet.transport.rdp.libraries.kerberos"
-    module = await asyncio.to_thread(importlib.import_module, name)
     service = f"HTTP/{route.endpoint.address}"
-    kerberos: Kerberos = module.Kerberos(account, password, service, route.dial)
-    async with route.sign_in() as attempt:
-        await kerberos.prove_password()
-        attempt.accepted = True
+    kerberos = await open_kerberos(route, account, password, service)
     response = await _post(connection, await kerberos.begin())
     hint = f"The password is right. Check that {service} belongs to this machine's account."
     _check_admitted(response, connection, account, hint)
