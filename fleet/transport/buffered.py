@@ -102,6 +102,13 @@ class BufferedSocket(asyncio.Protocol, ABC):
         del self._buffer[:count]
         return data
 
+    async def read_some(self, limit: int | None = None) -> bytes:
+        """Return what has arrived, as soon as there is anything."""
+        await self.peek(1)
+        return await self.read(
+            len(self._buffer) if limit is None else min(limit, len(self._buffer))
+        )
+
     async def linger(self) -> None:
         """Discard what arrives until the server closes. Closing with unread data would reset the
         connection, and the server could then drop input that it has not read yet."""

@@ -54,7 +54,7 @@ class _WebSocket(Carrier):
     async def receive(self) -> bytes:
         if self._protocol.state is not State.OPEN:
             raise Closed
-        self._protocol.receive_data(await self._outward.some())
+        self._protocol.receive_data(await self._outward.read_some())
         self._flush()
         frames = (each for each in self._protocol.events_received() if isinstance(each, Frame))
         return b"".join(frame.data for frame in frames if frame.opcode in DATA_OPCODES)
@@ -73,7 +73,7 @@ class _TwoChannels(Carrier):
         self.inward.write(b"%X\r\n%s\r\n" % (len(packet), packet))
 
     async def receive(self) -> bytes:
-        if data := await (self._outward.chunk() if self._chunked else self._outward.some()):
+        if data := await (self._outward.chunk() if self._chunked else self._outward.read_some()):
             return data
         raise Closed
 

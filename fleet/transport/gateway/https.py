@@ -120,10 +120,6 @@ class Https(RdpConnection):
         await self._line()
         return data
 
-    async def some(self) -> bytes:
-        await self.peek(1)
-        return await self.read(len(self._buffer))
-
     async def signed_in(self, line: str, headers: Mapping[str, str]) -> Reply:
         """Make a request as the gateway's account, by NTLM."""
         route = self._route

@@ -21,12 +21,28 @@ _REASONS: dict[int, tuple[Ending, str]] = {
     0x19: ("dropped", "the machine is shutting down"),
     0x1A: ("dropped", "the machine is restarting"),
 }
-_OCCUPIED = {
-    0xFFFFFFF8: "Windows says that the session is busy",
-    0xFFFFFFF9: "the person who is logged on refused to be disconnected",
-    0xFFFFFFFB: "someone else is logged on, and Windows asks whether to disconnect them",
+_OCCUPIED = (Code.LEASE_REVOKED, "Try again when that person has logged off.")
+_DIALOGS: dict[int, tuple[Ending, str, Code, str]] = {
+    0xFFFFFFF8: ("displaced", "Windows says that the session is busy", *_OCCUPIED),
+    0xFFFFFFF9: ("displaced", "the person who is logged on refused to be disconnected", *_OCCUPIED),
+    0xFFFFFFFA: (
+        "logoff",
+        "the password is right, but Windows shows its No Permission dialog",
+        Code.AUTH_FAILED,
+        "Check that the account is in Remote Desktop Users, and who else is logged on.",
+    ),
+    0xFFFFFFFB: (
+        "displaced",
+        "someone else is logged on, and Windows asks whether to disconnect them",
+        *_OCCUPIED,
+    ),
+    0xFFFFFFFC: (
+        "logoff",
+        "the account has several sessions here, and Windows asks which one to use",
+        Code.UNREACHABLE,
+        "Log off all of them but one.",
+    ),
 }
-_NO_PERMISSION, _SEVERAL_SESSIONS = 0xFFFFFFFA, 0xFFFFFFFC
 _NOT_PERMITTED = (0x09, 0x0A)
 _LICENSING, _BROKER = range(0x100, 0x200), range(0x400, 0x500)
 
@@ -46,17 +62,7 @@ class AtDialog(Ended):
 
 def dialog_for(notice: int) -> AtDialog | None:
     """Read a notice of the Logon Errors Info (2.2.10.1.1.4.1.1)."""
-    if notice in _OCCUPIED:
-        hint = "Try again when that person has logged off."
-        return AtDialog("displaced", _OCCUPIED[notice], Code.LEASE_REVOKED, hint)
-    if notice == _NO_PERMISSION:
-        message = "the password is right, but Windows shows its No Permission dialog"
-        hint = "Check that the account is in Remote Desktop Users, and who else is logged on."
-        return AtDialog("logoff", message, Code.AUTH_FAILED, hint)
-    if notice == _SEVERAL_SESSIONS:
-        message = "the account has several sessions here, and Windows asks which one to use"
-        return AtDialog("logoff", message, hint="Log off all of them but one.")
-    return None
+    return AtDialog(*_DIALOGS[notice]) if notice in _DIALOGS else None
 
 
 def ended_by(error_info: int) -> Ended:

@@ -79,6 +79,7 @@ class Pacer:
             while self._answered < number and not self.closed:
                 if self._calibrated and not (self._probes.work or self._session.paused):
                     break
+                self._ended.clear()
                 await self._ended.wait()
         finally:
             self._callers -= 1
@@ -105,7 +106,7 @@ class Pacer:
             yield
         finally:
             self.closed = True
-            self._wake_callers()
+            self._ended.set()
             task.cancel()
             with anyio.CancelScope(shield=True):
                 await asyncio.wait([task])
@@ -135,7 +136,7 @@ class Pacer:
                     await probes.calibrate()
                 if not self._calibrated:
                     self._calibrated = True
-                    self._wake_callers()
+                    self._ended.set()
                     self.ask()
                 probes.asked_at = math.inf
                 await self._next_round_trip()
@@ -166,14 +167,14 @@ class Pacer:
             await probes.drain()
             if self._idle:
                 self._answered = number  # It was only the keepalive that asked.
-                self._wake_callers()
+                self._ended.set()
                 return
         busy, number = log.volume > BUSY_BYTES, self._wanted
         began = self._begin()
         if await (self._resume() if session.paused else probes.round_trip(busy=busy)):
             self._confirmed, self._shown_at = number, began
         self._answered, probes.asked_at = number, math.inf
-        self._wake_callers()
+        self._ended.set()
 
     async def _resume(self) -> bool:
         session, probes = self._session, self._probes
@@ -194,7 +195,3 @@ class Pacer:
         self._session.picture.log.restart()
         self._probes.asked_at = time.monotonic()
         return self._probes.asked_at
-
-    def _wake_callers(self) -> None:
-        self._ended.set()
-        self._ended = asyncio.Event()

@@ -45,10 +45,6 @@ class VncConnection(BufferedSocket):
     def writable(self) -> bool:
         return not self._leaving and super().writable
 
-    async def read_some(self, limit: int) -> bytes:
-        await self.peek(1)
-        return await self.read(min(limit, len(self._buffer)))
-
     async def unpack(self, layout: str) -> tuple[Any, ...]:
         return struct.unpack(layout, await self.read(struct.calcsize(layout)))
 
