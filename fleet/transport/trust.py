@@ -5,7 +5,6 @@ from __future__ import annotations
 import base64
 import hashlib
 import ssl
-from collections.abc import Callable
 from copy import copy
 from functools import lru_cache
 from pathlib import Path
@@ -47,7 +46,7 @@ class Trust:
             return
         digest = hashlib.sha256(der).digest()
         # Windows shows a certificate's SHA-1 "thumbprint", so that is accepted too.
-        self._check(address, port, "certificate", digest, lambda: hashlib.sha1(der).digest())
+        self._check(address, port, "certificate", digest, hashlib.sha1(der).hexdigest())
 
     def check_host_key(self, address: str, port: int, blob: bytes) -> None:
         """Check an SSH host key, in wire format, that `known_hosts` does not list."""
@@ -68,19 +67,14 @@ class Trust:
         return FleetError(Code.UNTRUSTED, reason, hint)
 
     def _check(
-        self,
-        address: str,
-        port: int,
-        kind: str,
-        digest: bytes,
-        thumbprint: Callable[[], bytes] | None = None,
+        self, address: str, port: int, kind: str, digest: bytes, thumbprint: str | None = None
     ) -> None:
         seen = "SHA256:" + base64.b64encode(digest).decode().rstrip("=")
         if self.policy.mode == "none":
             return
         if wanted := self.policy.fingerprint:
             as_hex = wanted.lower().removeprefix("sha256:").replace(":", "").replace(" ", "")
-            known = (digest.hex(), thumbprint().hex()) if thumbprint else (digest.hex(),)
+            known = (digest.hex(), thumbprint)
             if wanted.rstrip("=") not in (seen, seen[len("SHA256:") :]) and as_hex not in known:
                 raise self.refusal(f"its {kind} is {seen}, not the one in `trust`")
             return
@@ -99,7 +93,7 @@ class Trust:
             raise self._changed(
                 reason,
                 "Windows renews its own certificate twice a year; `trust: {ca: FILE}` outlasts "
-                f"that if your authority issues it. If its thumbprint is now {thumbprint().hex()}",
+                f"that if your authority issues it. If its thumbprint is now {thumbprint}",
             )
 
     def _changed(self, reason: str, when: str = "If the machine was rebuilt") -> FleetError:
