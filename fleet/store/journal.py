@@ -10,7 +10,7 @@ import threading
 import zlib
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -70,7 +70,6 @@ class Journal:
         self._queue: queue.SimpleQueue[list[_Write] | None] = queue.SimpleQueue()
         self._thread = threading.Thread(target=self._serve, name="fleet-journal", daemon=True)
         self._connection: sqlite3.Connection | None = None
-        self._durable: bool | None = None
         self._unwritten: list[Entry] = []
         self._gathered: list[Entry] = []
         self._awaited: list[_Write] = []
@@ -149,10 +148,7 @@ class Journal:
         connection = self._connection = self._connection or connect(self._home)
         if not rows:
             return
-        if durable is not self._durable:
-            connection.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
-            self._durable = durable
-        with connection:
+        with nullcontext() if durable else _without_syncing(connection), connection:
             connection.execute("BEGIN IMMEDIATE")
             by_table: defaultdict[str, list[Row]] = defaultdict(list)
             for row in _expanded(connection, rows):
@@ -164,6 +160,19 @@ class Journal:
         if waiting := [write.done for write in writes if write.done]:
             with suppress(RuntimeError):  # The loop has closed.
                 waiting[0].get_loop().call_soon_threadsafe(_resolve, waiting, error)
+
+
+@contextmanager
+def _without_syncing(connection: sqlite3.Connection) -> Iterator[None]:
+    """The writes that no input waits for change these settings, and also keep the log short.
+
+    SQLite then writes over the old log, which the disk confirms sooner than a file that grows.
+    """
+    connection.executescript("PRAGMA synchronous = NORMAL; PRAGMA wal_autocheckpoint = 200")
+    try:
+        yield
+    finally:
+        connection.executescript("PRAGMA synchronous = FULL; PRAGMA wal_autocheckpoint = 1000")
 
 
 def _resolve(waiting: list[asyncio.Future[None]], error: FleetError | None) -> None:

@@ -262,6 +262,7 @@ def connect(home: Path) -> sqlite3.Connection:
     try:
         connection = sqlite3.connect(path, timeout=BUSY_SECONDS, isolation_level=None)
         try:
+            connection.execute("PRAGMA synchronous = FULL")
             if _version(connection, path) < len(MIGRATIONS):
                 _migrate(connection, path)
         except BaseException:

@@ -6,6 +6,7 @@ import pytest
 
 from fleet.errors import FleetError
 from fleet.screen import Canvas, Rect
+from fleet.store import journal as journal_module
 from fleet.store import schema
 from fleet.store.history import History
 from fleet.store.journal import Journal, KeptScreen
@@ -39,6 +40,24 @@ async def test_an_intent_without_an_outcome_reads_as_unknown(tmp_path):
     assert history.run("last").result.summary == {"unknown": 1}
     kept, pointer = history.screens("r", "look")["h"]
     assert kept.tiles == frame(0x123456).tiles and pointer == (3, 4)
+
+
+async def test_every_intent_is_synced_whatever_was_written_before_it(tmp_path, monkeypatch):
+    insert, levels = journal_module._insert, []
+
+    def noting(connection, table, rows):
+        levels.append((table, connection.execute("PRAGMA synchronous").fetchone()[0]))
+        insert(connection, table, rows)
+
+    monkeypatch.setattr(journal_module, "_insert", noting)
+    journal = Journal(tmp_path)
+    for run in "ab":
+        await journal.commit(AuditRow(run, "1", 1.0, "1.0", "ann", "cli", "h", "key", "a"))
+        journal.put(HostRow(run, "h", 0))
+        await journal.flush()
+    await journal.aclose()
+    normal, full = 1, 2
+    assert levels == [("audit", full), ("hosts", normal)] * 2
 
 
 async def test_pruning_drops_old_runs_and_their_tiles_but_not_the_audit_trail(tmp_path):
