@@ -140,9 +140,8 @@ class Action(Declared):
 
     def located(self, paths: Paths) -> Self:
         """The same action, with its paths on the controller checked and made absolute."""
-        if self.expect and (self.images() or any(each.look for each in self.conditions())):
-            return self.model_copy(update={"expect": self.expect.with_images_located(paths)})
-        return self
+        expect = self.expect and self.expect.with_images_located(paths)
+        return self if expect is self.expect else self.model_copy(update={"expect": expect})
 
     def for_one_of_many(self, host: str) -> Self:
         """The action for one host of a group, such that hosts do not write the same file."""

@@ -6,7 +6,6 @@ import time
 from collections.abc import Callable
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, cast
 
 import anyio
@@ -113,7 +112,8 @@ def status_of(error: FleetError) -> Status:
 
 async def _attempt(action: Action, context: ActionContext) -> FleetError | None:
     try:
-        with context.limb.watched() if action.opens_screen else nullcontext(), context.scope:
+        watched = context.limb.watched() if action.opens_screen else nullcontext()
+        with watched, context.deadline_enforced():
             await _act_and_verify(action, context)
             return None
         error = FleetError(Code.TIMEOUT, f"`{action.verb}` did not end within {action.timeout:g} s")
@@ -124,10 +124,11 @@ async def _attempt(action: Action, context: ActionContext) -> FleetError | None:
 
 async def _act_and_verify(action: Action, context: ActionContext) -> None:
     context.require(action.needs())
-    if any(each.watches_screen for each in action.conditions()):
-        context.require([Capability.LOOK])
-    if any(each.element for each in action.conditions()):
-        context.require([Capability.UI])
+    for condition in action.conditions():
+        if condition.watches_screen:
+            context.require([Capability.LOOK])
+        if condition.element:
+            context.require([Capability.UI])
     if context.caller.agent and not action.fence:
         raise FleetError(Code.POLICY_DENIED, "an agent cannot turn off the fence", "Look again.")
     if action.changes_machine:
@@ -205,7 +206,7 @@ async def _keep_screenshot(context: ActionContext, error: FleetError) -> None:
         return
     from fleet.vision.png import png
 
-    path = Path(folder, f"{safe_name(context.host.name)}-{time.time_ns() // 1000 % 10**9:09}.png")
+    path = folder / f"{safe_name(context.host.name)}-{time.time_ns() // 1000 % 10**9:09}.png"
     with suppress(FleetError):
         await anyio.to_thread.run_sync(write_file, path, await png(desktop.screen.frame))
         context.data["screenshot"] = str(path)

@@ -100,6 +100,10 @@ class Endpoint:
     ssh_options: tuple[str, ...] = field(default=(), repr=False)
     """Lines of ssh_config that win over the user's file."""
 
+    def __hash__(self) -> int:
+        # Every action finds its limb by this, and hashing all of the fields is slow.
+        return hash(self.name)
+
     def with_hops(self) -> list[Endpoint]:
         """This server, and then each server on the way to it, going back to the controller."""
         return [self, *self.via.with_hops()] if self.via else [self]

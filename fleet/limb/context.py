@@ -10,8 +10,8 @@ from __future__ import annotations
 import math
 import secrets
 import time
-from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext, suppress
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
@@ -27,12 +27,14 @@ from fleet.limb.delivery import Delivery, State
 from fleet.limb.gate import Gate
 from fleet.limb.handle import LimbHandle
 from fleet.limb.occupied import give_way
+from fleet.limb.time_limit import TimeLimit
 from fleet.redact import scrub
 from fleet.results import Problem, Status
 from fleet.screen import Frame, Rect
 from fleet.screen.changes.differences import Repaints
 from fleet.screen.changes.proof import Aim
 from fleet.screen.live import LiveScreen
+from fleet.store.home import run_folder
 from fleet.store.journal import Journal
 from fleet.store.schema import AuditRow
 from fleet.transport.base import Desktop, Shell
@@ -40,10 +42,10 @@ from fleet.transport.inputs import Button, Input, Key, Move, Wheel
 
 _Link = TypeVar("_Link", Desktop, Shell)
 
-# After its deadline, an action has this long to report an error of its own before it is cancelled.
-_GRACE_SECONDS = 3.0
 _LEASE_POLL_SECONDS = 0.1
 _SILENCE_SECONDS = 0.5
+# This is less than the grace after the deadline, so that the error can say what was wrong.
+_SHORTEST_CATCH_UP = 2.0
 _UNCONFIRMED = "arrival is unconfirmed: this server gave no proof that it read the input"
 
 
@@ -74,8 +76,6 @@ class StepContext:
     run: str
     journal: Journal
     gate: Gate
-    folder: Path | None = None
-    """Where a failed step's screenshot goes."""
     key: str = ""
     """The step's place in its playbook, as the journal records it."""
     connect_within: float = math.inf
@@ -93,21 +93,24 @@ class StepContext:
     measured: bool = False
     """Whether the step has a `measure`, so that the very first frame of its effect matters."""
 
+    @property
+    def folder(self) -> Path | None:
+        """Where a failed step's screenshot goes."""
+        return self.home and run_folder(self.home, self.run)
 
-class ActionContext:
+
+class ActionContext(TimeLimit):
     """What an action's `perform` works with: the machine, its deadline, and its result so far."""
 
     def __init__(
         self, handle: LimbHandle, step: StepContext, verb: str, detail: str, timeout: float
     ):
+        super().__init__(timeout)
         self.handle = handle
         self.host = step.host or handle.host
         self.limb = handle.limb
         self.caller = handle.caller
         self.step = step
-        self.timeout = timeout
-        self.deadline = anyio.current_time() + timeout
-        self.scope = anyio.CancelScope(deadline=self.deadline + _GRACE_SECONDS)
         self.data: dict[str, Any] = {}
         """What the action reports. It becomes the result's `data`."""
         self.aim: Aim | None = None
@@ -160,11 +163,6 @@ class ActionContext:
         return self._delivery.verified
 
     @property
-    def remaining(self) -> float:
-        """Seconds until the deadline."""
-        return self.deadline - anyio.current_time()
-
-    @property
     def screen(self) -> LiveScreen:
         screen = self.desktop_channel.screen
         # Callers share the screen, and each may ignore other areas.
@@ -206,27 +204,6 @@ class ActionContext:
         if remark not in self._entry.detail:
             self._entry = self._entry._replace(detail=f"{self._entry.detail}; {scrub(remark)}")
 
-    def allow_more(self, seconds: float) -> None:
-        self.deadline += seconds
-        self.scope.deadline += seconds
-
-    @contextmanager
-    def deadline_paused(self, *, uses_up_timeout: bool = False) -> Iterator[None]:
-        """Keep the deadline from cancelling work that has a time limit of its own.
-
-        The deadline is extended by the time that the work took, unless `uses_up_timeout` is true.
-        """
-        began, armed = anyio.current_time(), self.scope.deadline
-        self.scope.deadline = math.inf
-        try:
-            yield
-        finally:
-            now = anyio.current_time()
-            if not uses_up_timeout:
-                self.deadline += now - began
-            if armed != math.inf:
-                self.scope.deadline = max(self.deadline, now) + _GRACE_SECONDS
-
     async def lease(self) -> None:
         """Hold the lease until the action ends."""
         if not self._leased:
@@ -251,8 +228,12 @@ class ActionContext:
         A still screen and a stalled link look the same, so after `silence` the server must answer.
         """
         silent = time.monotonic() - self.desktop_channel.last_heard >= silence
-        with anyio.move_on_after(max(self.remaining, _GRACE_SECONDS - 1)):
-            await self._live_desktop().refresh(doubt=silent)
+        desktop = self._live_desktop()
+        # A transport may say that `refresh` has nothing to do, which spares us a timer.
+        if not silent and getattr(desktop, "is_current", False):
+            return
+        with anyio.move_on_after(max(self.remaining, _SHORTEST_CATCH_UP)):
+            await desktop.refresh(doubt=silent)
             return
         self._delivery.advance("stall")
         if time.monotonic() - self.desktop_channel.last_heard < _SILENCE_SECONDS:
@@ -303,8 +284,8 @@ class ActionContext:
             self.handle.check_lease()
 
     async def sleep(self, seconds: float) -> None:
-        end = anyio.current_time() + seconds
-        while (left := end - anyio.current_time()) > 0:
+        end = time.monotonic() + seconds
+        while (left := end - time.monotonic()) > 0:
             await self.pause(left)
 
     def track_repaints(self) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import math
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, nullcontext
 
 import anyio
 
@@ -82,7 +82,8 @@ async def fan_out(
             slot.release()
 
     with run.scope:
-        async with anyio.create_task_group() as hosts:
+        # For a single host, a task of its own would only add to its latency.
+        async with anyio.create_task_group() if len(run.hosts) > 1 else nullcontext() as hosts:
             for host in run.hosts:
                 if host.name in run.ended:
                     continue
@@ -95,11 +96,10 @@ async def fan_out(
                     next_start = (next_start if now - next_start < gap / 2 else now) + gap
                     reason = await coordinator.admit(host.name)
                 if reason is None:
-                    if len(run.hosts) == 1:
-                        # A task would only add to its latency.
-                        await run_host(host, Slot(free_slots))
-                    else:
+                    if hosts:
                         hosts.start_soon(run_host, host, Slot(free_slots))
+                    else:
+                        await run_host(host, Slot(free_slots))
                     continue
                 free_slots.release()
                 result = run.host_ended(host.name, Status.SKIPPED, Problem.of(held_back(reason)))

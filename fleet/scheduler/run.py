@@ -94,10 +94,8 @@ class Run:
         self._started: dict[str, float] = {}
 
     def step_context(self, gate: Gate, connect_within: float = math.inf) -> StepContext:
-        engine, folder = self.engine, self.engine.history.folder_of(self.id)
-        return StepContext(
-            self.id, engine.journal, gate, folder, connect_within=connect_within, home=engine.home
-        )
+        journal, home = self.engine.journal, self.engine.home
+        return StepContext(self.id, journal, gate, connect_within=connect_within, home=home)
 
     def begin(self) -> None:
         engine, row, names = self.engine, self.row, tuple(self._positions)

@@ -40,8 +40,8 @@ class Rect(NamedTuple):
         return (
             self.x <= other.x
             and self.y <= other.y
-            and other.right <= self.right
-            and other.bottom <= self.bottom
+            and other.x + other.w <= self.x + self.w
+            and other.y + other.h <= self.y + self.h
         )
 
     def clipped(self, bounds: Rect) -> Rect:

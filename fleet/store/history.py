@@ -15,6 +15,7 @@ from typing import Any
 
 from fleet.errors import Code, FleetError, bad_request
 from fleet.screen import Frame
+from fleet.store.home import run_folder
 from fleet.store.job import Job
 from fleet.store.outcomes import LastOutcome, last_outcomes
 from fleet.store.presence import Presence
@@ -45,8 +46,7 @@ class History:
         self._presence = Presence(home)
 
     def folder_of(self, run: str) -> Path:
-        """Where a run's failure screenshots are."""
-        return self._home / "runs" / run
+        return run_folder(self._home, run)
 
     def runs(self, limit: int = 20) -> list[dict[str, Any]]:
         """The newest runs, each with its state and the count of hosts by status."""

@@ -36,6 +36,11 @@ def state_folder(given: str | os.PathLike[str] | None = None) -> Path:
     return folder
 
 
+def run_folder(home: Path, run: str) -> Path:
+    """Where a run's failure screenshots are."""
+    return home / "runs" / run
+
+
 def name_for(key: str) -> str:
     """A safe file name for any text."""
     return hashlib.sha256(key.encode(errors="surrogatepass")).hexdigest()[:32]

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from fleet.limb import context
+from fleet.limb import time_limit
 from tests.python.step_data import misfits
 from tests.support.scene import Scene
 from tests.support.ui import Driver
@@ -13,7 +13,7 @@ from tests.support.ui import Driver
 @pytest.fixture(autouse=True)
 def long_grace(monkeypatch):
     """A short timeout ends a wait, but never an attempt that a busy machine makes slow."""
-    monkeypatch.setattr(context, "_GRACE_SECONDS", 90.0)
+    monkeypatch.setattr(time_limit, "GRACE_SECONDS", 90.0)
 
 
 @pytest.fixture(scope="module")

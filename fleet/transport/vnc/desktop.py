@@ -117,6 +117,11 @@ class VncDesktop:
     def idle(self) -> None:
         self._picture.idle()
 
+    @property
+    def is_current(self) -> bool:
+        waiting = self._caught_up and not self._caught_up()
+        return self._picture.is_live and not (waiting or self._ended)
+
     async def refresh(self, *, doubt: bool = False) -> None:
         if self._picture.wake() or doubt:
             self._caught_up = self._round_trips.start_with_pixels()

@@ -41,6 +41,11 @@ class Picture:
     def size(self) -> tuple[int, int]:
         return self._canvas.width, self._canvas.height
 
+    @property
+    def is_live(self) -> bool:
+        """Whether it is shown, and every update is asked for."""
+        return self.shown and not self._idle
+
     def idle(self) -> None:
         self._idle = True
 

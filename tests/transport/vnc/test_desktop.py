@@ -124,7 +124,9 @@ async def test_a_later_sync_does_not_take_an_earlier_answer(serve, connect):
 async def test_idle_asks_for_nothing_and_refresh_catches_up(serve, connect, patient):
     link, peer = await opened(serve, connect)
     link.desktop.idle()
+    assert not link.desktop.is_current
     await link.desktop.refresh()  # A request is still out, so nothing can be missing.
+    assert link.desktop.is_current
     link.desktop.idle()
     peer.write(update(fill(2)) + fence())
     assert (await peer.message())[0] == "fence"
@@ -133,9 +135,10 @@ async def test_idle_asks_for_nothing_and_refresh_catches_up(serve, connect, pati
     assert await peer.message() == ("request", True, 0, 0, WIDTH, HEIGHT)
     assert await peer.message() == PROBE
     await handled(peer, update(rectangle(0, 0, WIDTH, HEIGHT, -308, bytes(4))))
-    assert not refreshing.done()
+    assert not (refreshing.done() or link.desktop.is_current)
     peer.write(update(fill(3, 9, 9, 5, 5), fill(2, 0, 0, 1, 1)))
     await refreshing
+    assert link.desktop.is_current
     assert link.canvas.frame.pixels()[9, 9] == 3
 
 
