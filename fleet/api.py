@@ -21,9 +21,9 @@ from fleet.inventory.inventory import Inventory
 from fleet.inventory.loading import load_inventory
 from fleet.inventory.secrets import references_of
 from fleet.limb.caller import Caller
-from fleet.limb.context import StepContext
 from fleet.limb.handle import LimbHandle
 from fleet.limb.pool import Limbs
+from fleet.limb.step import StepContext
 from fleet.results import RunResult
 from fleet.scheduler.broadcast import broadcast
 from fleet.scheduler.engine import ActiveRun, Engine

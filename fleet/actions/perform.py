@@ -21,8 +21,9 @@ from fleet.events import FenceRefused, StepEnded, StepStarted
 from fleet.faults import as_fleet_error
 from fleet.inventory.host import Capability
 from fleet.limb import fence, turn  # noqa: F401 (`turn` adds old names, for old actions)
-from fleet.limb.context import ActionContext, StepContext
+from fleet.limb.context import ActionContext
 from fleet.limb.handle import LimbHandle
+from fleet.limb.step import StepContext
 from fleet.redact import scrub, scrub_data
 from fleet.results import Problem, Status, StepResult
 from fleet.screen import Frame

@@ -7,26 +7,23 @@ nothing can change in between. `delivery.py` tracks what is known about the inpu
 
 from __future__ import annotations
 
-import math
 import secrets
 import time
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from contextlib import nullcontext, suppress
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Any, Protocol, TypeVar
+from typing import Any, TypeVar
 
 import anyio
 
 from fleet.errors import Code, FleetError
 from fleet.events import ConnectEnded
-from fleet.inventory.host import Capability, Endpoint, Host
+from fleet.inventory.host import Capability, Endpoint
 from fleet.limb.channels import Channel, DesktopChannel, ShellChannel
 from fleet.limb.connector import ConnectOptions, Reached
 from fleet.limb.delivery import Delivery, State
-from fleet.limb.gate import Gate
 from fleet.limb.handle import LimbHandle
 from fleet.limb.occupied import give_way
+from fleet.limb.step import StepContext
 from fleet.limb.time_limit import TimeLimit
 from fleet.redact import scrub
 from fleet.results import Problem, Status
@@ -34,8 +31,6 @@ from fleet.screen import Frame, Rect
 from fleet.screen.changes.differences import Repaints
 from fleet.screen.changes.proof import Aim
 from fleet.screen.live import LiveScreen
-from fleet.store.home import run_folder
-from fleet.store.journal import Journal
 from fleet.store.schema import AuditRow
 from fleet.transport.base import Desktop, Shell
 from fleet.transport.inputs import Button, Input, Key, Move, Wheel
@@ -47,56 +42,6 @@ _SILENCE_SECONDS = 0.5
 # This is less than the grace after the deadline, so that the error can say what was wrong.
 _SHORTEST_CATCH_UP = 2.0
 _UNCONFIRMED = "arrival is unconfirmed: this server gave no proof that it read the input"
-
-
-class StepObserver(Protocol):
-    """How a run follows an action's input, to stop it cleanly and to record how far it got."""
-
-    def check_stop(self) -> None:
-        """Called just before the first write, and between keys. Raises if the run is stopping."""
-
-    def about_to_send(self, screen: Frame | None) -> None:
-        """What this puts in the journal is on the disk before anything is sent."""
-
-    def delivered(self, data: dict[str, Any], before: Frame | None) -> None:
-        """All has been sent, and has arrived. `before` is the screen as the first input left."""
-
-
-@dataclass(frozen=True, slots=True)
-class SentEarlier:
-    """Says that an action's input went before an interruption, so only its `expect` is left."""
-
-    before: Frame | None
-
-
-@dataclass(frozen=True, slots=True)
-class StepContext:
-    """The run and the step that an action belongs to."""
-
-    run: str
-    journal: Journal
-    gate: Gate
-    key: str = ""
-    """The step's place in its playbook, as the journal records it."""
-    connect_within: float = math.inf
-    in_playbook: bool = False
-    on_waiting: Callable[[], Awaitable[bool]] | None = None
-    """Called while the action waits on the screen. Says whether it dealt with a popup."""
-    home: Path | None = None
-    """The state folder."""
-    host: Host | None = None
-    """The host with a playbook's settings added."""
-    observer: StepObserver | None = None
-    keys_sent: int = 0
-    """How many of the action's keys went before a stop. They are not sent again."""
-    sent_earlier: SentEarlier | None = None
-    measured: bool = False
-    """Whether the step has a `measure`, so that the very first frame of its effect matters."""
-
-    @property
-    def folder(self) -> Path | None:
-        """Where a failed step's screenshot goes."""
-        return self.home and run_folder(self.home, self.run)
 
 
 class ActionContext(TimeLimit):

@@ -11,8 +11,8 @@ import anyio
 from fleet.actions import Action
 from fleet.actions.perform import Performed, perform
 from fleet.errors import FINAL_CODES, Code, FleetError
-from fleet.limb.context import SentEarlier, StepContext
 from fleet.limb.fence import FENCE_CODES, after_popup, has_moved_on
+from fleet.limb.step import SentEarlier, StepContext
 from fleet.playbook.failures import STOP_AT_ONCE, HostFailed
 from fleet.playbook.gaps import lost_link
 from fleet.playbook.interrupts import Interruptions

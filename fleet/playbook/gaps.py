@@ -11,8 +11,8 @@ from dataclasses import replace
 from fleet.actions import ACTIONS, Open
 from fleet.actions.perform import perform
 from fleet.errors import Code, FleetError
-from fleet.limb.context import StepContext
 from fleet.limb.handle import LimbHandle
+from fleet.limb.step import StepContext
 from fleet.playbook.state import ResumeState
 from fleet.results import Problem, StepResult
 from fleet.screen import Frame, Rect

@@ -23,8 +23,9 @@ from fleet.actions.waiting import settled
 from fleet.errors import Code, FleetError
 from fleet.inventory.host import Capability, Host
 from fleet.limb.caller import Caller
-from fleet.limb.context import ActionContext, StepContext
+from fleet.limb.context import ActionContext
 from fleet.limb.expected import expected_on
+from fleet.limb.step import StepContext
 from fleet.playbook.model import Step, flattened
 from fleet.playbook.plan import Plan
 from fleet.redact import scrub

@@ -15,8 +15,8 @@ from fleet.errors import Code, FleetError, failed_to_connect
 from fleet.events import HostEnded, HostStarted, ItemsDone, Measured, Notice, RunEnded, RunStarted
 from fleet.inventory.host import Host
 from fleet.limb.caller import Caller
-from fleet.limb.context import StepContext
 from fleet.limb.gate import Gate
+from fleet.limb.step import StepContext
 from fleet.redact import scrub
 from fleet.results import Entered, HostResult, ItemResult, Problem, RunResult, Status, StepResult
 from fleet.scheduler.engine import Engine

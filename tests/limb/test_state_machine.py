@@ -23,9 +23,9 @@ from fleet.events import LeaseChanged
 from fleet.inventory.host import Endpoint, Host
 from fleet.limb.caller import Caller
 from fleet.limb.connector import Connector
-from fleet.limb.context import StepContext
 from fleet.limb.lease import LEASE_SECONDS, Leases
 from fleet.limb.pool import Limbs
+from fleet.limb.step import StepContext
 from fleet.screen import Rect
 from fleet.store.leases import LeaseFiles
 from fleet.store.pins import Pins

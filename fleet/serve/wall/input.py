@@ -10,8 +10,9 @@ import anyio
 
 from fleet.errors import Code, FleetError
 from fleet.inventory.host import Capability
-from fleet.limb.context import ActionContext, StepContext
+from fleet.limb.context import ActionContext
 from fleet.limb.handle import LimbHandle
+from fleet.limb.step import StepContext
 from fleet.recorder.recorder import Recorder
 from fleet.results import Problem, Status
 from fleet.screen import Rect
