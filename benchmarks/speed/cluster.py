@@ -23,9 +23,9 @@ from fleet import Fleet
 from fleet.cluster.client import connect
 from fleet.cluster.messages import LOCK_SERVICE_ID
 from fleet.cluster.settings import ClusterSettings
-from fleet.cluster.submit import play_on_cluster
 from fleet.lab.processes import LOOPBACK, Processes, Program
 from fleet.lab.simulator import Simulator
+from fleet.on_cluster import play_on_cluster
 
 WORKERS = {"east-a": "east", "east-b": "east", "west": "west"}
 PLAYBOOK = """

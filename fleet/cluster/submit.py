@@ -7,8 +7,6 @@ import secrets
 import time
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import partial
-from typing import Any
 
 import anyio
 from temporalio.api.enums.v1 import TaskQueueType
@@ -18,7 +16,6 @@ from temporalio.client import Client
 from temporalio.common import WorkflowIDConflictPolicy
 from temporalio.service import RPCError, RPCStatusCode
 
-from fleet.api import Fleet, PathLike
 from fleet.cluster import bundle, messages
 from fleet.cluster.client import CONVERTER, RPC_TIMEOUT, connect, failure, start_of
 from fleet.cluster.follow import HistoryReader, end_as_unknown
@@ -30,7 +27,6 @@ from fleet.errors import FleetError, bad_request
 from fleet.inventory.secrets import references_of
 from fleet.playbook.model import Playbook
 from fleet.playbook.prepare import PreparedPlay, RunSetup, set_up_run
-from fleet.playbook.request import PlayRequest
 from fleet.playbook.resume import replay_steps, same_run
 from fleet.report.elsewhere import note_keepers
 from fleet.results import HostResult, Problem, RunResult, Status
@@ -43,14 +39,6 @@ from fleet.telemetry import joined
 
 # Temporal's limit is 2 MB.
 _MOST_BYTES = 1_900_000
-
-
-async def play_on_cluster(
-    fleet: Fleet, playbook: PathLike, settings: ClusterSettings, **options: Any
-) -> RunResult:
-    """Like `Fleet.play`. Resuming a run that went on without its submitter follows that run."""
-    options["vars"] = options.get("vars") or {}
-    return await fleet.submit(PlayRequest(playbook, **options), partial(cluster_executor, settings))
 
 
 async def cluster_executor(

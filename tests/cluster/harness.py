@@ -10,8 +10,8 @@ import yaml
 from fleet import Fleet, events
 from fleet.cluster.client import CONVERTER, connect
 from fleet.cluster.settings import ClusterSettings
-from fleet.cluster.submit import play_on_cluster
 from fleet.lab.processes import Processes
+from fleet.on_cluster import play_on_cluster
 from tests.support.needs import need
 from tests.support.waiting import eventually
 
