@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import threading
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
+from itertools import product
 
-from opentelemetry.metrics import CallbackOptions, Histogram, MeterProvider, Observation
+from opentelemetry.metrics import CallbackOptions, Histogram, Meter, MeterProvider, Observation
 
 from fleet.redact import safe_text
 from fleet.telemetry.sources import LimbsView
@@ -23,28 +23,12 @@ _ACTION_BUCKETS = (0.01, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 120)
 _MEASURE_BUCKETS = (0.5, 1, 2.5, 5, 10, 15, 20, 30, 45, 60, 120, 300)
 _STATES = ("connecting", "connected", "lost", "failed", "closed")
 
-_Readings = Iterable[tuple[float, dict[str, str]]]
-
-
-@dataclass(frozen=True, slots=True)
-class LastRun:
-    """The outcome of a playbook's last run on one group."""
-
-    ended: float
-    hosts: dict[str, int]
-    """The number of hosts with each status, even if it is 0."""
-    measures: dict[tuple[str, str], float]
-    """By name and statistic, from the last run that took each."""
-    looks: dict[str, int]
-    """The number of hosts with each saved look, if the playbook compares screens with them."""
+_Series = dict[tuple[str, ...], float]
+"""A gauge's values, by the values of its labels."""
 
 
 class Instruments:
     def __init__(self, provider: MeterProvider) -> None:
-        self.last_runs: dict[tuple[str, str], LastRun] = {}
-        """By playbook and group."""
-        self.last_successes: dict[str, float] = {}
-        self.periods: dict[str, float] = {}
         self._values: dict[str, dict[str, str]] = {}
         self._limbs: list[LimbsView] = []
         self._protocols: set[str] = set()
@@ -69,23 +53,18 @@ class Instruments:
         self.takeovers = counter("fleet.takeovers", "{takeover}", "Times a person took a machine.")
 
         gauge, total = meter.create_observable_gauge, meter.create_observable_counter
-        for create, name, unit, about, read in (
-            (gauge, "limbs", "{limb}", "Limbs now held.", self._limbs_by_state),
-            (total, "received", "By", "Bytes received from machines.", self._bytes),
-            (
-                gauge,
-                "playbook.last_success",
-                "s",
-                "Unix time of the last success.",
-                self._successes,
-            ),
-            (gauge, "playbook.last_run", "s", "Unix time the last run ended.", self._endings),
-            (gauge, "playbook.period", "s", "Time between two rounds.", self._periods),
-            (gauge, "playbook.hosts", "{host}", "Hosts of the last run.", self._hosts),
-            (gauge, "playbook.measure", "s", "Each `measure` in the last run.", self._statistics),
-            (gauge, "playbook.looks", "{host}", "Hosts with each saved look.", self._looks),
-        ):
-            create(f"fleet.{name}", [self._callback(read)], unit, about)
+        gauge("fleet.limbs", [self._limbs_by_state], "{limb}", "Limbs now held.")
+        total("fleet.received", [self._bytes], "By", "Bytes received from machines.")
+
+        kept = partial(_playbook_gauge, meter)
+        self.last_success = kept("last_success", "s", "Unix time of the last success.")
+        self.period = kept("period", "s", "Time between two rounds.")
+        self.last_run = kept("last_run", "s", "Unix time the last run ended.", "group")
+        self.hosts = kept("hosts", "{host}", "Hosts of the last run.", "group", "status")
+        self.looks = kept("looks", "{host}", "Hosts with each saved look.", "group", "look")
+        self.statistics = kept(
+            "measure", "s", "Each `measure` in the last run.", "group", "measure", "statistic"
+        )
 
     def bounded(self, label: str, text: str) -> str:
         """Turn a user's text into a label's value, with a limit on the number of values."""
@@ -104,23 +83,15 @@ class Instruments:
                 self._limbs.remove(limbs)
                 self._bytes_of_closed.update(limbs.bytes_received())
 
-    def _callback(
-        self, read: Callable[[], _Readings]
-    ) -> Callable[[CallbackOptions], list[Observation]]:
-        # These run on the SDK's thread, so each reads a copy of what the event loop may change.
-        def observe(options: CallbackOptions) -> list[Observation]:
-            with self._collecting:
-                return [Observation(value, labels) for value, labels in read()]
-
-        return observe
-
-    def _limbs_by_state(self) -> _Readings:
-        counts = Counter((limb.protocol, limb.state) for each in self._limbs for limb in each)
-        self._protocols.update(protocol for protocol, _ in counts)
-        self._protocols.update(self._received())
-        for protocol in self._protocols:
-            for state in _STATES:
-                yield counts[protocol, state], {"network.protocol.name": protocol, "state": state}
+    def _limbs_by_state(self, options: CallbackOptions) -> list[Observation]:
+        with self._collecting:
+            counts = Counter((limb.protocol, limb.state) for each in self._limbs for limb in each)
+            self._protocols.update(protocol for protocol, _ in counts)
+            self._protocols.update(self._received())
+            return [
+                Observation(counts[name, state], {"network.protocol.name": name, "state": state})
+                for name, state in product(self._protocols, _STATES)
+            ]
 
     def _received(self) -> Counter[str]:
         now = self._bytes_of_closed.copy()
@@ -130,38 +101,23 @@ class Instruments:
         self._most_bytes |= now
         return self._most_bytes
 
-    def _bytes(self) -> _Readings:
-        for protocol, count in self._received().items():
-            yield count, {"network.protocol.name": protocol}
+    def _bytes(self, options: CallbackOptions) -> list[Observation]:
+        with self._collecting:
+            received = self._received().items()
+            return [Observation(count, {"network.protocol.name": name}) for name, count in received]
 
-    def _successes(self) -> _Readings:
-        for playbook, ended in self.last_successes.copy().items():
-            yield ended, {"playbook": playbook}
 
-    def _periods(self) -> _Readings:
-        return ((seconds, {"playbook": name}) for name, seconds in self.periods.copy().items())
+def _playbook_gauge(meter: Meter, name: str, unit: str, about: str, *labels: str) -> _Series:
+    """A gauge whose first label is `playbook`. The SDK's own would report each value only once."""
+    series: _Series = {}
 
-    def _each_last_run(self) -> Iterator[tuple[LastRun, dict[str, str]]]:
-        for (playbook, group), run in self.last_runs.copy().items():
-            yield run, {"playbook": playbook, "group": group}
+    def observe(options: CallbackOptions) -> Iterator[Observation]:
+        # This runs on the SDK's thread, so it reads a copy of what the event loop may change.
+        for key, value in series.copy().items():
+            yield Observation(value, dict(zip(("playbook", *labels), key, strict=True)))
 
-    def _endings(self) -> _Readings:
-        return ((run.ended, labels) for run, labels in self._each_last_run())
-
-    def _hosts(self) -> _Readings:
-        for run, labels in self._each_last_run():
-            for status, count in run.hosts.items():
-                yield count, {**labels, "status": status}
-
-    def _looks(self) -> _Readings:
-        for run, labels in self._each_last_run():
-            for look, count in run.looks.items():
-                yield count, {**labels, "look": look}
-
-    def _statistics(self) -> _Readings:
-        for run, labels in self._each_last_run():
-            for (name, statistic), seconds in run.measures.items():
-                yield seconds, {**labels, "measure": name, "statistic": statistic}
+    meter.create_observable_gauge(f"fleet.playbook.{name}", [observe], unit, about)
+    return series
 
 
 @lru_cache(maxsize=8)

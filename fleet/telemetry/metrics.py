@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from fleet import events
 from fleet.results import HostResult, Problem, RunResult, Status, percentile_95
-from fleet.telemetry.instruments import Instruments, LastRun
+from fleet.telemetry.instruments import Instruments
 from fleet.telemetry.sources import FactsOf, RunFacts
 
 NONE = "(none)"
@@ -45,7 +45,7 @@ class Metrics:
                 self._remember(run, event.result)
         elif isinstance(event, events.RoundEnded):
             playbook = self._instruments.bounded("playbook", event.playbook)
-            self._instruments.periods[playbook] = event.period
+            self._instruments.period[(playbook,)] = event.period
             # Each outcome has a series from the start, or `increase` would miss its first round.
             for outcome in ("ok", "failed", "error"):
                 labels = {"playbook": playbook, "outcome": outcome}
@@ -63,12 +63,10 @@ class Metrics:
                 labels["action"] = step.action
                 to.actions.record(step.ms / 1000, labels)
                 to.action_outcomes.add(
-                    1, {**labels, "status": step.status.value, **_type(step.error)}
+                    1, labels | {"status": step.status.value} | _type(step.error)
                 )
             case events.HostEnded(result=host):
-                to.host_outcomes.add(
-                    1, {**labels, "status": host.status.value, **_type(host.error)}
-                )
+                to.host_outcomes.add(1, labels | {"status": host.status.value} | _type(host.error))
             case events.ConnectEnded(protocol=protocol, seconds=seconds, error=error):
                 labels["network.protocol.name"] = protocol
                 to.connects.record(seconds, labels | _type(error))
@@ -92,26 +90,23 @@ class Metrics:
         by_group: defaultdict[str, list[HostResult]] = defaultdict(list)
         for name, host in result.hosts.items():
             by_group[self._group(run, name)].append(host)
-        now = time.time()
+        to, now = self._instruments, time.time()
         is_looking = any(_look_of(host) for host in result.hosts.values())
         for group, hosts in by_group.items():
-            counts = Counter(host.status for host in hosts)
-            by_status = {status.value: counts[status] for status in Status}
-            # Keep the last measures, or a slow logon that starts to fail would look cured.
-            before = self._instruments.last_runs.get((run.playbook, group))
-            measures = (before.measures if before else {}) | self._statistics(hosts)
-            looks = self._looks(hosts, before.looks if before else {}, is_looking)
-            last_run = LastRun(now, by_status, measures, looks)
-            self._instruments.last_runs[run.playbook, group] = last_run
+            where, counts = (run.playbook, group), Counter(host.status for host in hosts)
+            to.last_run[where] = now
+            to.hosts.update({(*where, status.value): counts[status] for status in Status})
+            # Earlier measures stay, or a slow logon that starts to fail would look cured.
+            to.statistics.update({where + key: it for key, it in self._statistics(hosts).items()})
+            before = [key[-1] for key in to.looks if key[:-1] == where]
+            if is_looking or before:
+                looks = self._looks(hosts, before)
+                to.looks.update({(*where, look): count for look, count in looks.items()})
         if result.ok:
-            self._instruments.last_successes[run.playbook] = now
+            to.last_success[(run.playbook,)] = now
 
-    def _looks(
-        self, hosts: Sequence[HostResult], before: dict[str, int], is_looking: bool
-    ) -> dict[str, int]:
+    def _looks(self, hosts: Sequence[HostResult], before: Sequence[str]) -> dict[str, int]:
         """A look that no host has any longer stays as 0, so that its graph and its alert end."""
-        if not (is_looking or before):
-            return {}
         counts = dict.fromkeys((NONE, FROZEN, UNSEEN, *before), 0)
         for host in hosts:
             if look := _look_of(host):
