@@ -6,13 +6,13 @@ import os
 import time
 from collections import Counter
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Any
 from urllib.parse import quote
 
 from opentelemetry import trace
-from opentelemetry.context import Context
+from opentelemetry.context import Context, get_current
 from opentelemetry.trace import Span, SpanKind, StatusCode
+from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
 from fleet import events
 from fleet.redact import safe_text
@@ -154,31 +154,25 @@ class Spans:
             "server.address": event.address,
             "server.port": event.port,
         }
-        span = self._tracer.start_span(
-            f"connect {event.protocol}",
-            trace.set_span_in_context(parent),
-            SpanKind.CLIENT,
-            _clean(attributes),
-            start_time=time.time_ns() - int(event.seconds * 1e9),
-        )
+        name, began = f"connect {event.protocol}", time.time_ns() - int(event.seconds * 1e9)
+        span = self._child(parent, name, attributes, kind=SpanKind.CLIENT, start_time=began)
         _end(span, Status.of(event.error.code) if event.error else Status.OK, event.error)
 
     def _logged_on(self, event: events.LogonTimed, host: Span) -> None:
-        attributes = _clean({"fleet.host": event.host, "fleet.measure": event.measure})
+        attributes = {"fleet.host": event.host, "fleet.measure": event.measure}
         phases = [(name, int(began * 1e9), int(ended * 1e9)) for name, began, ended in event.phases]
-        start = partial(self._tracer.start_span, attributes=attributes)
-        logon = start("logon", trace.set_span_in_context(host), start_time=phases[0][1])
+        logon = self._child(host, "logon", attributes, start_time=phases[0][1])
         if event.new_session is not None:
             logon.set_attribute("fleet.session.new", event.new_session)
         if event.failed:
             logon.set_status(StatusCode.ERROR, f"it timed out in the phase {phases[-1][0]}")
         for name, began, ended in phases:
-            start(f"logon {name}", trace.set_span_in_context(logon), start_time=began).end(ended)
+            self._child(logon, f"logon {name}", attributes, start_time=began).end(ended)
         logon.end(phases[-1][2])
 
-    def _child(self, parent: Span, name: str, attributes: _Attributes) -> Span:
+    def _child(self, parent: Span, name: str, attributes: _Attributes, **options: Any) -> Span:
         context = trace.set_span_in_context(parent)
-        return self._tracer.start_span(name, context, attributes=_clean(attributes))
+        return self._tracer.start_span(name, context, attributes=_clean(attributes), **options)
 
 
 def _link(run: _Trace, host: str, step_started: float | None = None) -> _Attributes:
@@ -209,14 +203,8 @@ def _as_span_event(event: events.HostEvent) -> tuple[str, _Attributes] | None:
 def _context(parent: Parent | None) -> Context | None:
     if parent is None or parent.local:
         return None
-    remote = trace.SpanContext(
-        int(parent.trace_id, 16),
-        int(parent.span_id, 16),
-        is_remote=True,
-        trace_flags=trace.TraceFlags(int(parent.flags, 16)),
-        trace_state=trace.TraceState.from_header([parent.state]),
-    )
-    return trace.set_span_in_context(trace.NonRecordingSpan(remote))
+    headers = {"traceparent": parent.traceparent, "tracestate": parent.state}
+    return TraceContextTextMapPropagator().extract(headers, get_current())
 
 
 def _end(span: Span, status: Status, error: Problem | None) -> None:

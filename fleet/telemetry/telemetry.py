@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 from contextlib import ExitStack
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import anyio
 
@@ -49,14 +49,21 @@ class Telemetry:
         self._attached.close()
 
     def _attach_spans(self) -> None:
-        if tracer_provider := self._tracer_provider():
+        provider = applications_provider("traces")
+        if not provider and (exporters := exporters_for("traces")):
+            provider = self._providers().for_traces(exporters)
+        if provider:
             from fleet.telemetry.spans import Spans
 
-            self._spans = Spans(tracer_provider, self._facts_of)
+            self._spans = Spans(provider, self._facts_of)
             self._listen("traces", self._spans.hear)
 
     def _attach_metrics(self, limbs: LimbsView) -> None:
-        for provider in self._meter_providers():
+        theirs = applications_provider("metrics")
+        exporters = [] if theirs else exporters_for("metrics")
+        wanted = exporters or prometheus.is_enabled()
+        ours = self._providers().for_metrics(exporters) if wanted else None
+        for provider in filter(None, (theirs, ours)):
             from fleet.telemetry.instruments import instruments_of
             from fleet.telemetry.metrics import Metrics
 
@@ -70,19 +77,6 @@ class Telemetry:
                 listener(event)
 
         self._attached.enter_context(self._events.listening(hear))
-
-    def _tracer_provider(self) -> Any:
-        if theirs := applications_provider("traces"):
-            return theirs
-        exporters = exporters_for("traces")
-        return self._providers().for_traces(exporters) if exporters else None
-
-    def _meter_providers(self) -> list[Any]:
-        theirs = applications_provider("metrics")
-        exporters = [] if theirs else exporters_for("metrics")
-        wanted = exporters or prometheus.is_enabled()
-        ours = self._providers().for_metrics(exporters) if wanted else None
-        return [each for each in (theirs, ours) if each]
 
     def _providers(self) -> Providers:
         from fleet.telemetry.providers import Providers
