@@ -77,9 +77,8 @@ def _enter(account: Account, request: LockRequest, credential: Credential, now: 
     if not halted and now < account.proofs.get(credential.label, ("", 0))[1]:
         return LockReply(proven=True)
     # Wait even if halted, because the sign-in under way may prove a corrected password.
-    for other in account.trying:
-        if other.ticket == request.ticket:
-            return LockReply()
+    if any(each.ticket == request.ticket for each in account.trying):
+        return LockReply()
     if account.trying:
         return LockReply(blocked_by=account.trying[0].shard)
     if halted:

@@ -11,6 +11,7 @@ from functools import partial
 from pathlib import Path
 
 import anyio
+from cachetools import LRUCache
 from temporalio import activity
 from temporalio.common import WorkflowIDReusePolicy
 from temporalio.exceptions import ApplicationError, WorkflowAlreadyStartedError
@@ -100,7 +101,7 @@ class _Shards:
         self._worker = worker
         self._client = worker.client
         self._say = say
-        self._jobs: dict[str, Job] = {}
+        self._jobs = LRUCache[str, Job](_JOBS_KEPT)
         self._playing: set[ShardRunner] = set()
         self._stopped = False
 
@@ -177,6 +178,4 @@ class _Shards:
             if (job := start.job) is None:
                 raise bad_request(f"run {run} has no playbook")
             self._jobs[first] = job
-            for oldest in list(self._jobs)[:-_JOBS_KEPT]:
-                del self._jobs[oldest]
         return job
