@@ -74,8 +74,7 @@ class _HostPlay:
             if self.plan.items is None and playbook.outputs:
                 outputs, wrong = outputs_of(playbook, self.runner.scope.values)
                 self.run.host_produced(handle.host.name, outputs)
-                if wrong and not failure:
-                    failure = HostFailed(Status.FAILED, Problem.of(wrong))
+                failure = failure or wrong
             self._keep_final_screen(failure)
         finally:
             if leased:

@@ -8,19 +8,20 @@ from typing import Any
 from fleet.documents.table import names_a_secret
 from fleet.documents.templates import render, to_text
 from fleet.errors import FleetError
-from fleet.playbook.failures import WITHHELD
+from fleet.playbook.failures import WITHHELD, HostFailed
 from fleet.playbook.model import Playbook
 from fleet.playbook.parse import placed
 from fleet.playbook.plan import Plan
 from fleet.redact import MASK, scrub, scrub_data
+from fleet.results import Problem, Status
 
 
 def outputs_of(
     playbook: Playbook, values: Mapping[str, Any]
-) -> tuple[dict[str, Any], FleetError | None]:
-    """The outputs, scrubbed. One that cannot be filled in is None, and gives the error."""
+) -> tuple[dict[str, Any], HostFailed | None]:
+    """The outputs, scrubbed. One that cannot be filled in is None, and gives the failure."""
     outputs: dict[str, Any] = {}
-    first_error = None
+    failure = None
     for output in playbook.outputs:
         try:
             with placed(output.place):
@@ -28,8 +29,9 @@ def outputs_of(
         except FleetError as error:
             secret = WITHHELD in error.message
             outputs[output.name] = MASK if secret else None
-            first_error = first_error or (None if secret else error)
-    return outputs, first_error
+            if not (secret or failure):
+                failure = HostFailed(Status.FAILED, Problem.of(error))
+    return outputs, failure
 
 
 def cells_of(plan: Plan) -> dict[str, dict[str, str]]:

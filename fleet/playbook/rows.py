@@ -162,8 +162,7 @@ class RowWorker:
         # What an earlier item registered must never pass for this one's.
         own = {name: runner.scope.learned[name] for name in runner.registered}
         outputs, wrong = outputs_of(plan.playbook, runner.scope.given | self._after_setup | own)
-        if wrong and not failure:
-            failure = HostFailed(Status.FAILED, Problem.of(wrong))
+        failure = failure or wrong
         status, problem = (failure.status, failure.error) if failure else (Status.OK, None)
         return ItemResult(
             status=status, host=self._host, error=problem, outputs=outputs, entered=runner.entered

@@ -24,7 +24,6 @@ from fleet.store.schema import (
     AuditRow,
     HostRow,
     ItemRow,
-    Row,
     RunRow,
     ScreenRow,
     StepRow,
@@ -77,8 +76,8 @@ class History:
             recorded = self._read(database, self._find(database, run, kind))
         if recorded.running or not (lost := lost_writes(self._home, recorded)):
             return recorded
-        self.write(lost)
-        with self._transaction() as database:
+        with self._transaction("IMMEDIATE") as database:
+            write_rows(database, lost)
             return self._read(database, recorded.row)
 
     def job(self, recorded: RecordedRun) -> Job:
@@ -91,11 +90,6 @@ class History:
         with self._transaction() as database:
             ids = [each for (each,) in database.execute(query, (recorded.row.id,))]
         return Job([recorded if each == recorded.row.id else self.run(each) for each in ids])
-
-    def write(self, rows: Sequence[Row]) -> None:
-        """Amend a run that is not under way: all the rows, or none."""
-        with self._transaction("IMMEDIATE") as database:
-            write_rows(database, rows)
 
     def shard_of_step(self, run: str, host: str, step: str, started: float) -> str | None:
         """The shard of a cluster's run that performed this very step, if it ran here."""
