@@ -14,7 +14,7 @@ from fleet.inventory.inventory import Inventory
 from fleet.inventory.loading import load_inventory
 from fleet.playbook.model import Playbook, PlaybookSettings, Step, flattened
 from fleet.playbook.parse import parse_playbook, parse_steps, placed
-from fleet.playbook.plan import Plan, unknown_names
+from fleet.playbook.plan import Plan
 
 _ONLY_IN_PLAYBOOKS = PlaybookSettings.model_fields.keys() - {"hosts", "vars", "name"}
 
@@ -58,7 +58,7 @@ def _warnings(plan: Plan, inventory: Inventory | None) -> list[str]:
     ]
     if inventory is None:
         # An inventory or -e may yet supply them.
-        return warnings + [error.message for error in unknown_names(playbook, set(plan.extra))]
+        return warnings + [error.message for error in plan.unknown_names()]
     with placed(playbook.place):
         hosts = inventory.select(plan.pattern or "all")
     plan.validate(hosts)

@@ -129,9 +129,7 @@ class Plan:
 
     def validate(self, hosts: Sequence[Host]) -> None:
         """Raise for a mistake that would fail on every host."""
-        for error in unknown_names(
-            self.playbook, {*self.extra, *(n for h in hosts for n in h.vars)}
-        ):
+        for error in self.unknown_names(hosts):
             raise error
         errors: list[FleetError] = []
         for host in hosts[:: max(1, len(hosts) // 100)]:
@@ -147,6 +145,23 @@ class Plan:
         if errors and (len(hosts) < 200 or not any(host.vars for host in hosts)):
             raise errors[0]
 
+    def unknown_names(self, hosts: Sequence[Host] = ()) -> Iterator[FleetError]:
+        """An error for each name that a step uses unguarded, and that nothing defines."""
+        playbook, steps = self.playbook, list(self.playbook.every_step())
+        if not playbook.outputs and not any(step.names for step in steps):
+            return
+        known = {*self.extra, *self.registered, *RESERVED_NAMES, *environment().globals}
+        known.update(playbook.settings.vars or {}, *(host.vars for host in hosts))
+        guarded: set[Step] = set()
+        for step in steps:
+            if _is_guarded([step.fields, step.controls.when, step.controls.loop]):
+                guarded.update(flattened([step]))
+            if step not in guarded:
+                yield from _undefined(step.names, known, step.place)
+        for output in playbook.outputs:
+            if not _is_guarded(output.value):
+                yield from _undefined(output.names, known, output.place)
+
 
 def _run_values(playbook: Playbook, extra: Mapping[str, Any]) -> dict[str, Any]:
     """The values that are the same for every host."""
@@ -154,23 +169,8 @@ def _run_values(playbook: Playbook, extra: Mapping[str, Any]) -> dict[str, Any]:
     return {**{name: value for name, value in own.items() if not is_template(value)}, **extra}
 
 
-def unknown_names(playbook: Playbook, given: set[str]) -> Iterator[FleetError]:
-    """An error for each name that a step uses unguarded, and that nothing defines."""
-    steps = list(playbook.every_step())
-    if not playbook.outputs and not any(step.names for step in steps):
-        return
-    known = {*given, *(playbook.settings.vars or {}), *RESERVED_NAMES, *environment().globals}
-    known.update(filter(None, (step.controls.register_as for step in steps)))
-    guarded: set[Step] = set()
-    for step in steps:
-        texts = texts_in([step.fields, step.controls.when, step.controls.loop])
-        if any(_GUARDED.search(text) for text in texts):
-            guarded.update(flattened([step]))
-        if step not in guarded:
-            yield from _undefined(step.names, known, step.place)
-    for output in playbook.outputs:
-        if not any(_GUARDED.search(text) for text in texts_in(output.value)):
-            yield from _undefined(output.names, known, output.place)
+def _is_guarded(value: Any) -> bool:
+    return any(map(_GUARDED.search, texts_in(value)))
 
 
 def _undefined(names: frozenset[str], known: set[str], place: Place) -> Iterator[FleetError]:

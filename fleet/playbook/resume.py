@@ -28,7 +28,7 @@ from fleet.inventory.host import Host
 from fleet.limb.caller import Caller
 from fleet.playbook.plan import Plan
 from fleet.playbook.state import ResumeState
-from fleet.results import ItemResult, Problem, Status
+from fleet.results import Problem, Status
 from fleet.scheduler.engine import Engine
 from fleet.scheduler.run import Run
 from fleet.store.history import KeptFrames
@@ -96,7 +96,7 @@ def restore(
     run.expect_items(list(recorded.items))
     run.items.update(results.items)
     run.items_done = {key for key, item in recorded.items.items() if item.host and item.result}
-    unclaimed = [key for key, item in results.items.items() if _is_unclaimed(item)]
+    unclaimed = [key for key, it in results.items.items() if it.host is None and it.entered == "no"]
     for name, host in recorded.hosts.items():
         standing = Standing(recorded, name, bool(recorded.row.recovers))
         if not standing.may_resume:
@@ -119,10 +119,6 @@ def restore(
             else:
                 run.item_moved(claim.item, name, result, claim.attempt)
     return states, unclaimed
-
-
-def _is_unclaimed(item: ItemResult) -> bool:
-    return item.host is None and item.entered == "no"
 
 
 def _state_of(run: Run, standing: Standing, seen: KeptFrames, before: KeptFrames) -> ResumeState:
