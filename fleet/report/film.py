@@ -14,7 +14,7 @@ from PIL import Image
 
 from fleet.report.account import Outcome, Step
 from fleet.report.causes import Failure
-from fleet.report.pictures import webp_uri
+from fleet.report.pictures import data_uri
 from fleet.report.traces import Traces
 from fleet.screen import TILE, Frame, Tile
 
@@ -114,5 +114,5 @@ class Film:
         sheet.save(packed := io.BytesIO(), "WEBP", lossless=True, quality=20, method=1)
         if packed.tell() > _LARGEST_LOSSLESS:  # Photographs, as in a wallpaper.
             sheet.save(packed := io.BytesIO(), "WEBP", quality=80, method=2)
-        self._sheets.append(webp_uri(packed.getvalue()))
+        self._sheets.append(data_uri(packed.getvalue(), "webp"))
         self._left -= len(self._sheets[-1])

@@ -24,7 +24,7 @@ from fleet.report.elsewhere import Keeper
 from fleet.report.film import Film
 from fleet.report.folding import fold_names, ranges, shortened_names
 from fleet.report.grid import duration, grid, timeline
-from fleet.report.pictures import Gallery, Picture, SideBySide, outlines, png_uri
+from fleet.report.pictures import Gallery, Picture, SideBySide, data_uri, outlines
 from fleet.report.ramp import loads
 from fleet.report.script import asset, script, script_hash
 from fleet.report.traces import Traces
@@ -171,7 +171,7 @@ def _environment() -> Environment:
         sentence=sentence,
         few_names=few_names,
         outlines=outlines,
-        png_uri=png_uri,
+        data_uri=data_uri,
     )
     return environment
 

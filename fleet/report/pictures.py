@@ -7,7 +7,7 @@ import io
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property, reduce
-from pathlib import Path, PureWindowsPath
+from pathlib import PureWindowsPath
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -59,12 +59,8 @@ def outlines(look: Look) -> tuple[tuple[int, int], list[Rect]]:
     return size, [each for box in look.regions for each in outline(look.frame, box, bounds, size)]
 
 
-def png_uri(picture: bytes) -> str:
-    return f"data:image/png;base64,{base64.b64encode(picture).decode()}"
-
-
-def webp_uri(picture: bytes) -> str:
-    return f"data:image/webp;base64,{base64.b64encode(picture).decode()}"
+def data_uri(picture: bytes, form: str) -> str:
+    return f"data:image/{form};base64,{base64.b64encode(picture).decode()}"
 
 
 class Gallery:
@@ -74,7 +70,7 @@ class Gallery:
         self._run = run
         self._left = _BUDGET_BYTES if keeps_screens() else 0
         self._keepers = keepers(history, run) if keeps_screens() else {}
-        self._journals = {run: history}
+        self._journals = {run: history} if keeps_screens() else {}
         """The journal of the run and of each shard that can be read here, by id."""
         for shard in {keeper.shard for keeper in self._keepers.values()}:
             for journal in (*workers, history):
@@ -89,7 +85,7 @@ class Gallery:
     @contextmanager
     def traces(self) -> Iterator[Traces]:
         with ExitStack() as stack:
-            journals = self._journals.items() if keeps_screens() else ()
+            journals = self._journals.items()
             by_run = {run: stack.enter_context(journal.trace(run)) for run, journal in journals}
             yield Traces(self._run, by_run, self._keepers)
 
@@ -110,7 +106,7 @@ class Gallery:
 
     def last_screen(self, host: Outcome) -> Frame | None:
         """As it failed, or else as it ended."""
-        if keeps_screens() and (image := _read(self._failure_file(host))):
+        if image := self._as_it_failed(host):
             canvas = Canvas()
             canvas.reset(*image.size)
             canvas.paint(0, 0, from_rgb(np.asarray(image)))
@@ -124,7 +120,7 @@ class Gallery:
         for host in hosts:
             if len(pictures) == most or self._left <= 0:
                 break
-            if image := _read(self._failure_file(host)):
+            if image := self._as_it_failed(host):
                 pictures.append(self._picture(host.host or host.name, image))
         return pictures
 
@@ -158,7 +154,7 @@ class Gallery:
         # The run's own screens override its shards', as it may have been resumed here.
         return {
             host: frame
-            for run, journal in (reversed(self._journals.items()) if keeps_screens() else ())
+            for run, journal in reversed(self._journals.items())
             for host, (frame, _) in journal.screens(run, "final").items()
             if run in (self._run, self._shard_of(host))
         }
@@ -166,29 +162,27 @@ class Gallery:
     def _shard_of(self, host: str) -> str | None:
         return self._keepers[host].shard if host in self._keepers else None
 
-    def _failure_file(self, host: Outcome) -> Path | None:
+    def _as_it_failed(self, host: Outcome) -> Image.Image | None:
         data = _failure_data(host)
         run = self._shard_of(host.host or host.name) if _ON_WORKER in data else self._run
         path = data.get(_ON_WORKER) or data.get("screenshot")
         if not isinstance(path, str) or run is None or run not in self._journals:
             return None
         # Use only the file's name: the state folder may have moved, even from another system.
-        return self._journals[run].folder_of(run) / PureWindowsPath(path).name
+        file = self._journals[run].folder_of(run) / PureWindowsPath(path).name
+        try:
+            with Image.open(file, formats=["PNG"]) as image:
+                return image.convert("RGB")
+        except (OSError, SyntaxError, ValueError):
+            return None
 
     def _picture(self, host: str, image: Image.Image) -> Picture:
         size, packed = image.size, io.BytesIO()
         image.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE))
         image.save(packed, "WEBP", quality=80, method=2)
-        uri = webp_uri(packed.getvalue())
+        uri = data_uri(packed.getvalue(), "webp")
         self._left -= len(uri)
         return Picture(host, uri, size)
-
-
-def _read(file: Path | None) -> Image.Image | None:
-    if file:
-        with suppress(OSError, SyntaxError, ValueError), Image.open(file, formats=["PNG"]) as image:
-            return image.convert("RGB")
-    return None
 
 
 def _failure_data(host: Outcome) -> Mapping[str, Any]:
