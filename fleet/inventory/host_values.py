@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Collection, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from fleet.documents.templates import render
@@ -36,7 +36,7 @@ FILE_GATEWAY = "file.gateway"
 # What a template sees in `host`, beside the vars.
 _FACTS: dict[str, Callable[[HostValues], Any]] = {
     "name": lambda host: host.draft.name,
-    "index": lambda host: host.index,
+    "index": lambda host: host.draft.index or 1,
     "address": lambda host: host.address(),
     "port": lambda host: host.port(host.transport()) or host.transport().port,
     "protocol": lambda host: host.transport().name,
@@ -48,13 +48,12 @@ _FACTS: dict[str, Callable[[HostValues], Any]] = {
 _MAX_CHAIN = 16
 
 
+@dataclass
 class HostValues:
-    def __init__(self, draft: HostDraft, groups: tuple[str, ...], merged: Layer) -> None:
-        self.draft = draft
-        self.index = draft.index or 1
-        self.groups = groups
-        self.merged = merged
-        self._rendering: list[Template] = []
+    draft: HostDraft
+    groups: tuple[str, ...]
+    merged: Layer
+    _rendering: list[Template] = field(default_factory=list, init=False)
 
     def setting(self, key: str, default: Any = None) -> Any:
         value = self.merged.settings.get(key)

@@ -84,7 +84,7 @@ class _Resolver:
             name=values.draft.name,
             endpoint=endpoint,
             ssh=ssh,
-            index=values.index,
+            index=values.draft.index or 1,
             groups=values.groups,
             vars=variables,
             display=values.setting("ssh.display") or values.setting("display"),
