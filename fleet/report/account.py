@@ -117,8 +117,9 @@ class Account:
 
         A retry's files usually replace the first run's, so they must tell of every item.
         """
-        items = {item.name: item for each in (*earlier, self) for item in each.items}
-        hosts = {host.name: host for each in (*earlier, self) for host in each.hosts}
+        runs: list[Account] = [*earlier, self]
+        items = {item.name: item for each in runs for item in each.items}
+        hosts = {host.name: host for each in runs for host in each.hosts}
         others = [host for host in hosts.values() if host.run != self.row.id]
         return replace(self, items=list(items.values()), other_hosts=others)
 
