@@ -38,6 +38,7 @@ def control(
         ended = session.call_in_server(inventories, pattern, lambda f: f.do(pattern, request))
     else:
         # A person's takeover must work while the server is stalled.
-        call = session.call if action == "release" else session.call_here
-        ended = call(inventories, lambda f: f.do(pattern, request))
+        ended = session.call(
+            inventories, lambda f: f.do(pattern, request), here=action != "release"
+        )
     session.print_and_exit(ended, as_json=as_json)

@@ -87,11 +87,11 @@ def play(
         play_rounds(request, inventories, outputs, as_json=as_json, **repeating)
     if any(repeating.values()):
         raise click.UsageError("--rounds, --keep, --rest and --metrics need --every.")
-    call, executor = session.call, None
+    executor = None
     if settings:
         from fleet.cluster.submit import cluster_executor
 
-        call, executor = session.call_here, partial(cluster_executor, settings)
+        executor = partial(cluster_executor, settings)
 
     def on_start(event: Event) -> None:
         if isinstance(event, RunStarted):
@@ -102,7 +102,7 @@ def play(
         with fleet.listening(on_start):
             return await fleet.submit(request, executor)
 
-    ended = call(inventories, submit, steps=True)
+    ended = session.call(inventories, submit, steps=True)
     outputs.write(ended.value.run)
     last_lines = "" if request.check else next_steps.after_play(ended.value.run, sys.argv[1:])
     session.print_and_exit(ended, as_json=as_json, playbook=True, last_lines=last_lines)

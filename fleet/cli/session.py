@@ -20,10 +20,8 @@ from fleet.inventory.inventory import Inventory
 from fleet.limb.caller import Caller
 from fleet.results import RunResult, Status
 from fleet.scheduler.stopping import GRACE_SECONDS
-from fleet.serve.daemon.address import find
 from fleet.serve.daemon.background import ensure_server
 from fleet.serve.daemon.client import RemoteFleet, ServerGone, Stopped
-from fleet.store.home import state_folder
 
 _T = TypeVar("_T")
 
@@ -39,17 +37,6 @@ class Ended(Generic[_T]):
     interrupted: bool
 
 
-def call(
-    inventories: Sequence[str], work: Callable[[Fleet], Awaitable[_T]], *, steps: bool = False
-) -> Ended[_T]:
-    """Call `work` with a Fleet. If `fleet serve` is running, it does the work.
-
-    The server may already hold the hosts' connections. `steps` shows each step as it ends. Without
-    it, progress shows only on a terminal.
-    """
-    return _call(RemoteFleet if find(state_folder()) else Fleet, inventories, work, steps)
-
-
 def call_in_server(
     inventories: Sequence[str], pattern: str, work: Callable[[Fleet], Awaitable[_T]]
 ) -> Ended[_T]:
@@ -60,22 +47,22 @@ def call_in_server(
         await ensure_server(fleet.home)
         return await work(fleet)
 
-    return _call(RemoteFleet, inventories, in_server, steps=False)
+    return call(inventories, in_server)
 
 
-def call_here(
-    inventories: Sequence[str], work: Callable[[Fleet], Awaitable[_T]], *, steps: bool = False
-) -> Ended[_T]:
-    """Like `call`, but always in this process."""
-    return _call(Fleet, inventories, work, steps)
-
-
-def _call(
-    kind: type[Fleet],
+def call(
     inventories: Sequence[str],
     work: Callable[[Fleet], Awaitable[_T]],
-    steps: bool,
+    *,
+    steps: bool = False,
+    here: bool = False,
 ) -> Ended[_T]:
+    """Call `work` with a Fleet. If `fleet serve` is running, it does the work, unless `here`.
+
+    The server may already hold the hosts' connections. `steps` shows each step as it ends. Without
+    it, progress shows only on a terminal.
+    """
+    kind = Fleet if here else RemoteFleet
     inventory = options.load(inventories)
     folded = click.get_current_context().meta.get(FOLD_PROGRESS, False)
     interrupted = False

@@ -95,7 +95,7 @@ async def _listen(
 
 
 class RemoteFleet(Fleet):
-    """A `Fleet` that sends its runs to the server. If that has just ended, they run here."""
+    """A `Fleet` that sends its runs to the server. If there is none, they run here."""
 
     _wire: Wire | None = None
     has_remote_run = False
