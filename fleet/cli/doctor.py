@@ -42,17 +42,18 @@ def doctor(
     inventories: tuple[str, ...],
     as_json: bool,
     concurrency: int,
-    timeout: str | None,
+    timeout: float,
 ) -> None:
     """Say for each host which stage of connecting fails, and what to do."""
     if ui and pattern is None:
         raise click.UsageError("--ui shows a window on each host, so name the hosts, or `all`.")
     action = ProveUi() if ui else Diagnose(logon=not no_logon)
-    hosts, within = pattern or "all", options.seconds(timeout)
     file = writable(bundle) if bundle else None
 
     async def diagnose(fleet: Fleet) -> RunResult:
-        run = await fleet.do(hosts, action, concurrency=concurrency, connect_within=within)
+        run = await fleet.do(
+            pattern or "all", action, concurrency=concurrency, connect_within=timeout
+        )
         if file:
             write_file(file, bundle_of(run, fleet.inventory.hosts))
         return run

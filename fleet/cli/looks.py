@@ -54,7 +54,7 @@ def looks(
     inventories: tuple[str, ...],
     as_json: bool,
     concurrency: int,
-    timeout: str | None,
+    timeout: float,
 ) -> None:
     """Sort screens into sets that look alike, odd ones first."""
     from fleet.actions.paths import write_file
@@ -76,12 +76,11 @@ def looks(
         asked["watch"] = options.seconds(watch or _WATCH)
     saved = None
     sheet = writable(out if out.suffix.lower() == ".png" else out / "looks.png")
-    within = options.seconds(timeout)
 
     async def work(fleet: Fleet) -> tuple[list[Look], RunResult]:
         nonlocal saved
         found, run = await fleet.looks(
-            pattern, concurrency=concurrency, connect_within=within, **asked
+            pattern, concurrency=concurrency, connect_within=timeout, **asked
         )
         if found and file and not any(map(_was_stopped, run.hosts.values())):
             saved = await saving_looks.save(file, found, fleet.inventory)

@@ -33,7 +33,10 @@ concurrency_option = click.option(
     help="How many hosts at a time.",
 )
 timeout_option = click.option(
-    "--timeout", metavar="DURATION", help="How long to give each host, connecting included."
+    "--timeout",
+    metavar="DURATION",
+    callback=lambda context, option, given: seconds(given),
+    help="How long to give each host, connecting included.",
 )
 extra_vars_option = click.option(
     "-e",

@@ -143,7 +143,7 @@ def mcp(http: bool, **given: Any) -> None:
 @click.option("--perceive", is_flag=True, hidden=True, expose_value=False)  # As dvv takes these.
 @click.option("--slot", type=click.IntRange(0, 0), hidden=True, expose_value=False)
 def open_hosts(
-    pattern: str, inventories: tuple[str, ...], as_json: bool, concurrency: int, timeout: str | None
+    pattern: str, inventories: tuple[str, ...], as_json: bool, concurrency: int, timeout: float
 ) -> None:
     """Connect, and stay connected for the commands that follow.
 
@@ -152,11 +152,10 @@ def open_hosts(
     from fleet.actions import Open
     from fleet.cli import session
 
-    within = options.seconds(timeout)
     ended = session.call_in_server(
         inventories,
         pattern,
-        lambda fleet: fleet.do(pattern, Open(), concurrency=concurrency, connect_within=within),
+        lambda fleet: fleet.do(pattern, Open(), concurrency=concurrency, connect_within=timeout),
     )
     if not as_json:
         for host in ended.value.hosts.values():
