@@ -138,9 +138,13 @@ class LimbTool(LimbChoice):
     returns_machine_text: ClassVar[bool] = False
     """Whether its data holds a machine's text."""
     is_fenced: ClassVar[bool] = False
+    performs: ClassVar[type[Action]]
+    """Its action, unless it has an `on` of its own."""
 
-    @abstractmethod
-    async def on(self, agent: Agent, names: Sequence[str]) -> list[Row]: ...
+    async def on(self, agent: Agent, names: Sequence[str]) -> list[Row]:
+        """Perform the action. Its fields are the arguments that the tool's own class declares."""
+        fields = {name: getattr(self, name) for name in inspect.get_annotations(type(self))}
+        return await self.perform(agent, names, self.performs, **fields)
 
     async def on_fenced(
         self, agent: Agent, names: Sequence[str], look: NamedLook | None = None
@@ -169,14 +173,11 @@ class LimbTool(LimbChoice):
     async def call(self, agent: Agent) -> Reply:
         name = self.limb(agent)
         with agent.releasing_if_cancelled([] if self.effect == "reads" else [name]):
-            return await self._act_and_show(agent, name)
-
-    async def _act_and_show(self, agent: Agent, name: str) -> Reply:
-        (row,) = await self.on_fenced(agent, [name])
-        reply = of_one(row, untrusted=self.returns_machine_text)
-        # After a refusal nothing has changed, or a person has taken the screen.
-        if self.picture_options and reply.document.get("code") in (None, Code.NOT_VERIFIED):
-            await add_picture(reply, agent, name, self.picture_options, self.tool)
+            (row,) = await self.on_fenced(agent, [name])
+            reply = of_one(row, untrusted=self.returns_machine_text)
+            # After a refusal nothing has changed, or a person has taken the screen.
+            if self.picture_options and reply.document.get("code") in (None, Code.NOT_VERIFIED):
+                await add_picture(reply, agent, name, self.picture_options, self.tool)
         return reply
 
 
@@ -215,11 +216,7 @@ class PictureAfter(Tool):
         )
 
 
-class PictureTool(PictureAfter, LimbTool):
-    """One action, and then a picture if that is asked for."""
-
-
-class ActingTool(PictureTool):
+class ActingTool(PictureAfter, LimbTool):
     reason: str | None = None
     """Why, for the audit trail."""
     expect: Expect | None = None

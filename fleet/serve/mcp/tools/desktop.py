@@ -24,8 +24,9 @@ from fleet.serve.mcp.tools.base import (
     ActingTool,
     Box,
     LimbChoice,
+    LimbTool,
     Milliseconds,
-    PictureTool,
+    PictureAfter,
     Row,
     Scale,
     TextOrObject,
@@ -156,27 +157,23 @@ class Type(Input):
     """Type where the focus is. A newline is Enter. For a labelled field, use dvv_fill."""
 
     tool = "dvv_type"
+    performs = actions.Type
     settles_itself = True
 
     text: str
     wpm: float | None = None
-
-    async def on(self, agent: Agent, names: Sequence[str]) -> list[Row]:
-        return await self.perform(agent, names, actions.Type, text=self.text, wpm=self.wpm)
 
 
 class Key(Input):
     """Press keys, such as Enter or ctrl+alt+Delete. Spaces separate chords."""
 
     tool = "dvv_key"
+    performs = actions.Key
 
     keys: str | list[str]
 
-    async def on(self, agent: Agent, names: Sequence[str]) -> list[Row]:
-        return await self.perform(agent, names, actions.Key, keys=self.keys)
 
-
-class Wait(PictureTool):
+class Wait(PictureAfter, LimbTool):
     """Wait for a screen or a terminal. After timeoutMs (8000) it gives `settled: false`."""
 
     tool = "dvv_wait"
@@ -245,16 +242,12 @@ class Clipboard(ActingTool):
     """Set a desktop's clipboard, or get it where that is allowed."""
 
     tool = "dvv_clipboard"
+    performs = actions.Clipboard
     needs = (Capability.CLIPBOARD_READ, Capability.CLIPBOARD_WRITE)
     returns_machine_text = True
 
     action: Literal["get", "set"]
     text: str | None = None
-
-    async def on(self, agent: Agent, names: Sequence[str]) -> list[Row]:
-        return await self.perform(
-            agent, names, actions.Clipboard, action=self.action, text=self.text
-        )
 
 
 class Ui(ActingTool):
@@ -264,6 +257,7 @@ class Ui(ActingTool):
     """
 
     tool = "dvv_ui"
+    performs = actions.Ui
     needs = (Capability.UI,)
     returns_machine_text = True
 
@@ -273,7 +267,3 @@ class Ui(ActingTool):
     value: Annotated[Text, WithJsonSchema(schemas.STRING)] | None = None
     axis: Literal["vertical", "horizontal"] | None = None
     limit: int | None = None
-
-    async def on(self, agent: Agent, names: Sequence[str]) -> list[Row]:
-        fields = self.model_dump(include={"op", "window", "element", "value", "axis", "limit"})
-        return await self.perform(agent, names, actions.Ui, **fields)

@@ -114,21 +114,17 @@ class Reconnect(ActingTool):
     """Connect to a limb afresh."""
 
     tool = "dvv_reconnect"
+    performs = actions.Reconnect
     effect = "connects"
-
-    async def on(self, agent: Agent, names: Sequence[str]) -> list[Row]:
-        return await self.perform(agent, names, actions.Reconnect)
 
 
 class Status(LimbTool):
     """Report a limb's channels, size and lease."""
 
     tool = "dvv_status"
+    performs = actions.Status
     effect = "reads"
     returns_machine_text = True
-
-    async def on(self, agent: Agent, names: Sequence[str]) -> list[Row]:
-        return await self.perform(agent, names, actions.Status)
 
 
 class Signals(LimbTool):

@@ -104,6 +104,7 @@ class Files(ActingTool):
     """
 
     tool = "dvv_files"
+    performs = actions.Files
     needs = (Capability.FILES_READ, Capability.FILES_WRITE)
     returns_machine_text = True
 
@@ -128,17 +129,3 @@ class Files(ActingTool):
         if isinstance(mode, int) and not 0 <= mode <= 0o777:
             raise ValueError(f'must be at most 511 as a number. For octal, write "{mode}"')
         return f"{mode:03o}" if isinstance(mode, int) else mode
-
-    async def on(self, agent: Agent, names: Sequence[str]) -> list[Row]:
-        return await self.perform(
-            agent,
-            names,
-            actions.Files,
-            action=self.action,
-            path=self.path,
-            to=self.to,
-            source=self.source,
-            content_base64=self.content_base64,
-            mode=self.mode,
-            recursive=self.recursive,
-        )
