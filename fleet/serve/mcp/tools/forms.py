@@ -97,30 +97,24 @@ class Fill(_FormTool):
     """Replace the text of the field with this label, and read it back."""
 
     tool = "dvv_fill"
+    performs = actions.Fill
 
     text: Annotated[Text, WithJsonSchema(STRING)]
-
-    async def on(self, agent: Agent, names: Sequence[str]) -> list[Row]:
-        return await self.perform(agent, names, actions.Fill, text=self.text)
 
 
 class Choose(_FormTool):
     """Pick an entry of the list or radio group with this label."""
 
     tool = "dvv_choose"
+    performs = actions.Choose
 
     option: Annotated[Text, WithJsonSchema(STRING)]
-
-    async def on(self, agent: Agent, names: Sequence[str]) -> list[Row]:
-        return await self.perform(agent, names, actions.Choose, option=self.option)
 
 
 class Tick(_FormTool):
     """Turn on the checkbox with this label, or off with checked false."""
 
     tool = "dvv_tick"
+    performs = actions.Tick
 
     checked: bool = True
-
-    async def on(self, agent: Agent, names: Sequence[str]) -> list[Row]:
-        return await self.perform(agent, names, actions.Tick, checked=self.checked)
