@@ -6,9 +6,10 @@ from typing import Any
 
 from fleet.actions import Action, Control, Open
 from fleet.api import Fleet, Group
-from fleet.inventory.host import Host
 from fleet.inventory.secrets import references_of
 from fleet.limb.caller import Caller
+from fleet.limb.handle import LimbHandle
+from fleet.limb.limb import Limb
 from fleet.results import RunResult, Status
 from fleet.serve.daemon.closing import Close
 from fleet.serve.daemon.request import KeptSecrets, Request
@@ -21,12 +22,12 @@ class HeldHosts:
         self._secrets = KeptSecrets()
         # With no linger, a lease ends with its action, and a playbook is not kept waiting.
         self._fleet = fleet.view(Caller(surface="cli", linger=0, secrets=self._secrets))
-        self._opened = Group(self._fleet)
-        self._leased = Group(self._fleet)
+        self._held = Group(self._fleet)
+        self._leased: set[Limb] = set()
         """Those that are held only because of `fleet control acquire`."""
 
     def __len__(self) -> int:
-        return len(self._opened) + len(self._leased)
+        return len(self._held)
 
     async def do(self, request: Request, pattern: str, action: Action, **limits: Any) -> RunResult:
         fleet = request.fleet(self._fleet.caller)
@@ -37,25 +38,24 @@ class HeldHosts:
             run = await fleet.do(pattern, action, **limits)
             reached = [host for host in wanted if run.hosts[host.name].status is Status.OK]
             self._secrets.keep(references_of(reached), request.secrets)
+            added = self._held.add(reached)
             if acquires:
-                self._leased.add(host for host in reached if not self._opened.holds(host))
-            elif reached:
-                self._opened.add(reached)
-                await self._leased.remove(reached)
+                self._leased.update(handle.limb for handle in added)
+            else:
+                self._leased.difference_update(map(fleet.limbs.find, reached))
         if isinstance(action, Close):
             machines = {host.endpoint.machine for host in fleet.hosts(pattern)}
-            closing = [host for host in self._hosts() if host.endpoint.machine in machines]
-            await self._drop(self._opened, closing)
-            await self._drop(self._leased, closing)
+            await self._drop([h for h in self._held.handles if h.host.endpoint.machine in machines])
         await self.drop_ended_leases()
         return run
 
     async def drop_ended_leases(self) -> None:
         """Close the hosts that were held only for a lease which has now ended."""
-        for handle in self._leased.handles:
+        leased = [handle for handle in self._held.handles if handle.limb in self._leased]
+        for handle in leased:
             handle.forget_lost_lease()
-        if ended := [handle.host for handle in self._leased.handles if not handle.holds_lease]:
-            await self._drop(self._leased, ended)
+        if ended := [handle for handle in leased if not handle.holds_lease]:
+            await self._drop(ended)
 
     def listing(self) -> list[dict[str, Any]]:
         """Every limb in the server, whoever has it open."""
@@ -72,18 +72,13 @@ class HeldHosts:
                     "state": limb.state,
                     "size": link.screen.frame.size if link else None,
                     "lease": self._fleet.lease_status(limb.machine, handle.owner if handle else ""),
-                    "held": handle is not None and self._holds(handle.host),
+                    "held": handle is not None and self._held.holds(handle.host),
                     "run": limb.run or None,
                 }
             )
         return sorted(rows, key=lambda row: row["name"])
 
-    def _holds(self, host: Host) -> bool:
-        return self._opened.holds(host) or self._leased.holds(host)
-
-    def _hosts(self) -> list[Host]:
-        return [handle.host for handle in self._opened.handles + self._leased.handles]
-
-    async def _drop(self, group: Group, hosts: list[Host]) -> None:
-        await group.remove(hosts)
-        self._secrets.keep_only(references_of(self._hosts()))
+    async def _drop(self, handles: list[LimbHandle]) -> None:
+        self._leased.difference_update(handle.limb for handle in handles)
+        await self._held.remove(handle.host for handle in handles)
+        self._secrets.keep_only(references_of(handle.host for handle in self._held.handles))
