@@ -15,7 +15,7 @@ from fleet.api import Fleet, Group
 from fleet.errors import Code, FleetError, bad_request, did_you_mean
 from fleet.inventory.host import Host
 from fleet.inventory.inventory import Inventory
-from fleet.inventory.secrets import Secrets, references_of
+from fleet.inventory.secrets import references_of
 from fleet.limb.caller import Caller
 from fleet.limb.handle import LimbHandle
 from fleet.playbook.model import Playbook
@@ -48,9 +48,7 @@ class NamedLook:
 class Agent:
     """Use it with `async with`. Leaving ends its calls and plans, and closes its limbs."""
 
-    def __init__(
-        self, fleet: Fleet, policy: AgentPolicy, name: str, secrets: Secrets | None = None
-    ) -> None:
+    def __init__(self, fleet: Fleet, policy: AgentPolicy, name: str) -> None:
         self.policy = policy
         self.caller = Caller(
             name,
@@ -58,7 +56,7 @@ class Agent:
             allow=policy.allow,
             agent=True,
             linger=LINGER_SECONDS,
-            secrets=secrets or Secrets(),
+            secrets=fleet.caller.secrets,
         )
         self._full_inventory = fleet.inventory
         paths = agent_paths(policy.workdir, {fleet.home, *policy.forbidden}, self._full_inventory)

@@ -37,7 +37,7 @@ async def serve_lines(fleet: Fleet, policy: AgentPolicy, read: Read, write: Writ
     """Serve until `read` returns None. Then release the agent's limbs, leases and held keys."""
     lines = cast(Any, _Lines(read, write))
     async with (
-        Agent(fleet, policy, "agent", fleet.caller.secrets) as agent,
+        Agent(fleet, policy, "agent") as agent,
         stdio_server(lines, lines) as (incoming, outgoing),
     ):
         server = build_server(lambda _: agent)

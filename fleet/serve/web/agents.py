@@ -25,9 +25,10 @@ class Agents:
     """An ASGI application, behind the `Guard`."""
 
     def __init__(self, fleet: Fleet, site: Site) -> None:
-        names = [token.name for token in site.tokens if token.role == "agent"]
         self._agents = {
-            name: Agent(fleet, site.policy, name, fleet.caller.secrets) for name in names
+            token.name: Agent(fleet, site.policy, token.name)
+            for token in site.tokens
+            if token.role == "agent"
         }
         self._sessions = StreamableHTTPSessionManager(
             build_server(self._agent_for), max_request_body_size=_LARGEST_REQUEST
