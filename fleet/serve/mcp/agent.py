@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Self
 
 import anyio
+from cachetools import FIFOCache
 
 from fleet.actions import Action, Open
 from fleet.api import Fleet, Group
@@ -34,6 +35,7 @@ if TYPE_CHECKING:
 
 LINGER_SECONDS = 30.0
 _ENDED_PLANS_KEPT = 20
+_MOST_OPEN_QUESTIONS = 64
 
 Results = dict[str, HostResult]
 
@@ -71,7 +73,7 @@ class Agent:
         self.recordings: dict[str, Recorder] = {}
         self.opened_alone: set[str] = set()
         """The limbs that stay open when their groups close."""
-        self.open_questions: dict[str, Question] = {}
+        self.open_questions: FIFOCache[str, Question] = FIFOCache(_MOST_OPEN_QUESTIONS)
         self._opening: Counter[str] = Counter()
         self._issued: Counter[str] = Counter()
         self._calls: dict[anyio.CancelScope, anyio.Event] = {}

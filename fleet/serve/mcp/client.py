@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import secrets
-from collections.abc import Sequence
+from collections.abc import MutableMapping, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -25,7 +25,6 @@ TEXT_CLIENTS = ("codex-mcp-client", "claude-code")
 
 # From this version on a server sends no requests. It returns its question, and is called again.
 _ASKS_BY_RETURNING = "2026-07-28"
-_MOST_OPEN_QUESTIONS = 64
 _LONGEST_QUOTE = 2000
 # Some clients accept a form with no fields by themselves, so the person must set one.
 _FORM = {
@@ -65,7 +64,7 @@ class Client:
     context: Context
     call: types.CallToolRequestParams
     policy: AgentPolicy
-    open_questions: dict[str, Question]
+    open_questions: MutableMapping[str, Question]
     """The agent's questions that were returned and not yet answered, by their `requestState`."""
 
     @property
@@ -114,8 +113,6 @@ class Client:
         answer = (self.call.input_responses or {}).get("confirm")
         if asked == question and isinstance(answer, types.ElicitResult):
             return answer
-        if len(self.open_questions) >= _MOST_OPEN_QUESTIONS:
-            del self.open_questions[next(iter(self.open_questions))]
         self.open_questions[state := secrets.token_urlsafe(16)] = question
         form = types.ElicitRequestFormParams(message=str(question), requested_schema=_FORM)
         requests: types.InputRequests = {"confirm": types.ElicitRequest(params=form)}

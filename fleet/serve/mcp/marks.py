@@ -14,6 +14,7 @@ from functools import partial
 from itertools import count
 from typing import TYPE_CHECKING, Any
 
+from cachetools import FIFOCache
 from pydantic import Field, InstanceOf
 
 from fleet.actions import Click, pointer
@@ -55,7 +56,7 @@ class Marks:
     """The marks that one agent was shown."""
 
     def __init__(self) -> None:
-        self._marks: dict[Identity, Mark] = {}
+        self._marks: FIFOCache[Identity, Mark] = FIFOCache(_MOST_KEPT)
         self._numbers = count(1)
 
     def mark_of(self, thing: Thing, frame: Frame) -> Mark:
@@ -64,8 +65,6 @@ class Marks:
         if (sighting := (thing, _digest(frame, thing))) not in mark.sightings:
             mark.sightings.appendleft(sighting)
         self._marks[thing.identity] = mark
-        if len(self._marks) > _MOST_KEPT:
-            del self._marks[next(iter(self._marks))]
         return mark
 
     def target(self, number: int) -> dict[str, Any]:

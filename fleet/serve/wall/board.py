@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import anyio
+from cachetools import FIFOCache
 
 from fleet import events
 from fleet.api import Fleet
@@ -100,7 +101,7 @@ class Board:
         self._ids = itertools.count()
         self._by_endpoints: dict[tuple[Endpoint, Endpoint | None], WallTile] = {}
         self._in_runs: dict[str, dict[str, WallTile]] = {}
-        self._followed: dict[str, str] = {}
+        self._followed: FIFOCache[str, str] = FIFOCache(_FOLLOWED_KEPT)
         """The kinds of the latest runs in this process, whose events say more than the journal."""
         self._outcomes_read: tuple[float, list[Facts] | None] = 0.0, None
         self._surveying = anyio.Lock()
@@ -238,8 +239,6 @@ class Board:
         run = self.fleet.runs.get(name)
         if run and run.caller.surface != SURFACE:
             self._followed[name] = kind
-            if len(self._followed) > _FOLLOWED_KEPT:
-                del self._followed[next(iter(self._followed))]
             tiles = {host.name: self._tile_of(host) for host in run.hosts}
             self._in_runs[name] = {host: tile for host, tile in tiles.items() if tile}
             for host, tile in self._in_runs[name].items():
