@@ -212,3 +212,13 @@ def test_a_background_server_with_nothing_open_ends_itself(tmp_path):
         assert server_address() is None
         assert only(cli_json("open", "dead", status=1))["status"] == "unreachable"
     until(lambda: server_address() is None, timeout=60)
+
+
+@pytest.mark.parametrize("order", [("open", "control acquire"), ("control acquire", "open")])
+def test_an_opened_host_stays_held_when_its_lease_ends(simulated, tmp_path, order):
+    inventory_of(tmp_path, **simulated(1).hosts)
+    for command in (*order, "control release"):
+        cli_json(*command.split(), "sim-001")
+    assert limbs()["sim-001"]["held"]
+    cli_json("close", "sim-001")
+    assert limbs() == {}
