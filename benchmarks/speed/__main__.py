@@ -29,6 +29,7 @@ MODULES = {
     "simulated": "simulated_desktops",
     "rdp": "rdp_connections",
     "startup": "startup",
+    "release": "against_release",
     "different": "different_desktops",
     "busy": "busy_desktops",
     "text": "text_search",

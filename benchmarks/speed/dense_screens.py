@@ -16,14 +16,13 @@ from pathlib import Path
 
 from benchmarks.speed.figures import Figure, Row, Target, median_of, require
 from benchmarks.speed.peers import first_search
-from benchmarks.speed.testbed import FULL_HD, ROOT, Testbed, output_of
+from benchmarks.speed.testbed import FULL_HD, RELEASE, ROOT, Testbed, output_of
 from tests.apps.application import running
 from tests.apps.calc import Calc
 from tests.apps.chromium import Chromium
 from tests.support.servers import RealDesktop
 from tests.support.waiting import until
 
-_RELEASE = "81c39f1"
 _SCENES = {
     Calc: {
         "sheet": ["Format", "Monitor arm", "Suppliers"],
@@ -47,12 +46,10 @@ def measure(testbed: Testbed) -> Iterator[Row]:
         argv = [sys.executable, first_search.__file__, str(folder), json.dumps(labels)]
         return output_of(argv, testbed.environment())
 
-    ours, theirs = (json.loads(searched_by(each)) for each in (ROOT, _export(testbed)))
+    ours, theirs = (json.loads(searched_by(each)) for each in (ROOT, testbed.release()))
     require(not ours["missed"], f"fleet did not find {ours['missed']}")
     now, then = median_of(ours["seconds"]), median_of(theirs["seconds"])
-    yield Row(
-        "CPU for a first search on a dense screen", now, _RELEASE, then, Target("times", 0.25)
-    )
+    yield Row("CPU for a first search on a dense screen", now, RELEASE, then, Target("times", 0.25))
     yield Row("Searching three different screens at once", Figure(ours["cores"], "cores"))
 
 
@@ -63,11 +60,3 @@ def _wait_until_painted(desktop: RealDesktop) -> None:
         return bool((before != desktop.screenshot()).sum() < 200)
 
     until(is_still_but_for_a_caret, 60)
-
-
-def _export(testbed: Testbed) -> Path:
-    archive, folder = testbed.new_path("release.tar"), testbed.new_path("release")
-    folder.mkdir()
-    output_of(["git", "archive", "--output", archive, _RELEASE, "fleet"], testbed.environment())
-    output_of(["tar", "-xf", archive, "-C", folder], testbed.environment())
-    return folder

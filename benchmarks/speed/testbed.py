@@ -23,6 +23,7 @@ from fleet.lab.inventory import write_inventory
 from fleet.lab.simulator import Simulator
 
 ROOT = Path(__file__).parents[2]
+RELEASE = "81c39f1"
 FULL_HD = (1920, 1080)
 TIMEOUT = 300.0
 
@@ -97,6 +98,14 @@ class Testbed(ExitStack):
         theirs = ("FLEET_", "OTEL_", "ANSIBLE_", "SSH_AUTH_SOCK", "PYTHONDONTWRITEBYTECODE")
         kept = {name: value for name, value in os.environ.items() if not name.startswith(theirs)}
         return {**kept, "FLEET_HOME": str(self.new_path("home"))}
+
+    def release(self) -> Path:
+        """A folder that holds the `fleet` package of `RELEASE`, from this clone's history."""
+        archive, folder = self.new_path("release.tar"), self.new_path("release")
+        folder.mkdir()
+        output_of(["git", "archive", "--output", archive, RELEASE, "fleet"], self.environment())
+        output_of(["tar", "-xf", archive, "-C", folder], self.environment())
+        return folder
 
     def in_fresh_process(self, function: Callable[..., Awaitable[T]], *arguments: Any) -> T:
         """Call `function` in a new process. Its arguments and result must be JSON values."""
