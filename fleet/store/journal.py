@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import itertools
 import json
 import queue
 import sqlite3
@@ -26,6 +27,7 @@ from fleet.store.schema import TABLES, Row, ScreenRow, TileRow, connect
 _ROWS_PER_STATEMENT = 500
 _CLOSING_SECONDS = 3.0
 _GATHER_SECONDS = 0.02
+_WRITES_TO_A_LOG = 16
 
 
 class KeptScreen(NamedTuple):
@@ -73,14 +75,17 @@ class Journal:
         self._unwritten: list[Entry] = []
         self._gathered: list[Entry] = []
         self._awaited: list[_Write] = []
-        self._due: asyncio.Handle | None = None
+        self._waiting = 0
+        self._unsynced_writes = itertools.count(1)
+        self._is_gathering = False
         self._thread.start()
 
     def put(self, *rows: Entry) -> None:
         """Write the rows soon, all or none. Once written they survive a crash, not a power cut."""
-        if self._due is None:
+        if not self._is_gathering:
             # Wait a little: a `commit` usually follows, and one transaction then does for both.
-            self._due = asyncio.get_running_loop().call_later(_GATHER_SECONDS, self._send_to_writer)
+            asyncio.get_running_loop().call_later(_GATHER_SECONDS, self._end_gathering)
+            self._is_gathering = True
         self._gathered += rows
 
     async def commit(self, *rows: Row) -> None:
@@ -104,20 +109,27 @@ class Journal:
     async def _wait(self, write: _Write) -> None:
         loop = asyncio.get_running_loop()
         write.done = loop.create_future()
-        if not self._awaited:
-            # Waking the writer is costly, so do it once for each pass of the event loop.
-            if self._due:
-                self._due.cancel()
-            self._due = loop.call_soon(self._send_to_writer)
         self._awaited.append(write)
-        await write.done
+        self._waiting += 1
+        if self._waiting == 1:
+            self._send_to_writer()
+        elif len(self._awaited) == 1:
+            # Waking the writer is costly, so a crowd does it once for each pass of the event loop.
+            loop.call_soon(self._send_to_writer)
+        try:
+            await write.done
+        finally:
+            self._waiting -= 1
+
+    def _end_gathering(self) -> None:
+        self._is_gathering = False
+        self._send_to_writer()
 
     def _send_to_writer(self) -> None:
-        if self._due:
-            self._due.cancel()
+        if self._awaited or self._gathered:
             # Rows from `put` go last, so that an action's intent never overwrites its outcome.
             self._queue.put([*self._awaited, _Write(self._gathered)])
-        self._due, self._awaited, self._gathered = None, [], []
+        self._awaited, self._gathered = [], []
 
     def _serve(self) -> None:
         closing = False
@@ -148,7 +160,7 @@ class Journal:
         connection = self._connection = self._connection or connect(self._home)
         if not rows:
             return
-        with nullcontext() if durable else _without_syncing(connection), connection:
+        with nullcontext() if durable else self._without_sync(connection), connection:
             connection.execute("BEGIN IMMEDIATE")
             by_table: defaultdict[str, list[Row]] = defaultdict(list)
             for row in _expanded(connection, rows):
@@ -156,23 +168,22 @@ class Journal:
             for table, table_rows in by_table.items():
                 _insert(connection, table, table_rows)
 
+    @contextmanager
+    def _without_sync(self, connection: sqlite3.Connection) -> Iterator[None]:
+        """For a write that no input waits for. It needs no sync, and has time for the chores."""
+        connection.execute("PRAGMA synchronous = NORMAL")
+        try:
+            if next(self._unsynced_writes) % _WRITES_TO_A_LOG == 0:
+                # SQLite then writes over its log, which syncs sooner than a file that grows.
+                connection.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
+            yield
+        finally:
+            connection.execute("PRAGMA synchronous = FULL")
+
     def _answer(self, writes: list[_Write], error: FleetError | None) -> None:
         if waiting := [write.done for write in writes if write.done]:
             with suppress(RuntimeError):  # The loop has closed.
                 waiting[0].get_loop().call_soon_threadsafe(_resolve, waiting, error)
-
-
-@contextmanager
-def _without_syncing(connection: sqlite3.Connection) -> Iterator[None]:
-    """The writes that no input waits for change these settings, and also keep the log short.
-
-    SQLite then writes over the old log, which the disk confirms sooner than a file that grows.
-    """
-    connection.executescript("PRAGMA synchronous = NORMAL; PRAGMA wal_autocheckpoint = 200")
-    try:
-        yield
-    finally:
-        connection.executescript("PRAGMA synchronous = FULL; PRAGMA wal_autocheckpoint = 1000")
 
 
 def _resolve(waiting: list[asyncio.Future[None]], error: FleetError | None) -> None:
