@@ -166,7 +166,7 @@ async def frame_without_hover(context: ActionContext, box: Rect, at: tuple[int, 
     await _hover(
         context, Move(x, above if above >= 0 else min(control.bottom + _BESIDE, frame.height - 1))
     )
-    if not box.contains(Rect(x, y, 1, 1)):
+    if not box.has_point(x, y):
         await context.sleep(_LONGEST_HOVER / 2)  # A tip lingers.
     left = await settled(context, context.frame(), _HOVER_SECONDS / 2, reacting=False)
     await _hover(context, Move(x, y))

@@ -69,7 +69,7 @@ class Search:
         things = [
             each
             for each in await place.things(to_read=to_read)
-            if area is None or area.contains(Rect(*each.box.centre, 1, 1))
+            if area is None or area.has_point(*each.box.centre)
         ]
         if not things:
             return []

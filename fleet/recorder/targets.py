@@ -15,10 +15,11 @@ from fleet.recorder.step import Step
 from fleet.recorder.wording import Wording
 from fleet.screen import Frame, Rect
 from fleet.screen.changes.clocks import time_spans
+from fleet.screen.tiles import rgb_distance
 from fleet.vision.controls.belonging import likeliest
 from fleet.vision.controls.control import KINDS, Control, Kind
 from fleet.vision.controls.form import Form, examine, is_level
-from fleet.vision.controls.surfaces import blobs, difference, picture_of
+from fleet.vision.controls.surfaces import blobs, picture_of
 from fleet.vision.images import find_image, template_of
 from fleet.vision.match import Match
 from fleet.vision.png import png
@@ -242,7 +243,7 @@ def _is_plain_between(frame: Frame, point: Rect, text: Rect) -> bool:
     across = picture_of(frame, point.joined(point._replace(x=x)).clipped(frame.bounds))
     down = picture_of(frame, Rect(x, point.y, 1, 1).joined(Rect(x, y, 1, 1)).clipped(frame.bounds))
     path = [each.reshape(-1, 1, 3) for each in (across, down)]
-    return all((difference(each[1:], each[:-1]) <= _EDGE).all() for each in path)
+    return all((rgb_distance(each[1:], each[:-1]) <= _EDGE).all() for each in path)
 
 
 def _icon_at(frame: Frame, point: Rect) -> Rect | None:
@@ -250,8 +251,8 @@ def _icon_at(frame: Frame, point: Rect) -> Rect | None:
     area = point.grown(_ICON_REACH, _ICON_REACH).clipped(frame.bounds)
     picture = picture_of(frame, area)
     edges = np.zeros(picture.shape[:2], bool)
-    edges[:, 1:] |= difference(picture[:, 1:], picture[:, :-1]) > 3 * _EDGE
-    edges[1:] |= difference(picture[1:], picture[:-1]) > 3 * _EDGE
+    edges[:, 1:] |= rgb_distance(picture[:, 1:], picture[:, :-1]) > 3 * _EDGE
+    edges[1:] |= rgb_distance(picture[1:], picture[:-1]) > 3 * _EDGE
     shapes = [
         each._replace(x=area.x + each.x, y=area.y + each.y)
         for each in blobs(edges)
@@ -276,7 +277,7 @@ async def _place_of(sight: Sight, frame: Frame, box: Rect, point: Rect) -> Setti
     async for place in places(sight, frame, box):
         found = await sight.targets(frame, place)
         is_its_size = len(found) == 1 and found[0].area <= 4 * box.joined(point).grown(4, 4).area
-        if is_its_size and box.grown(4, 4).contains(Rect(*found[0].centre, 1, 1)):
+        if is_its_size and box.grown(4, 4).has_point(*found[0].centre):
             # Far from its anchor, something else may come between on a wider screen.
             anchor = await sight.targets(frame, {"text": next(iter(place.values()))})
             if "right_of" in place or max(gap(anchor[0], box)) < 4 * anchor[0].h:

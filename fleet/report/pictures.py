@@ -19,7 +19,7 @@ from fleet.report.astray import Astray
 from fleet.report.elsewhere import Keeper, keepers
 from fleet.report.traces import Traces, expected_from
 from fleet.screen import Frame, Rect, from_rgb
-from fleet.screen.canvas import Canvas
+from fleet.screen.canvas import frame_of
 from fleet.store.history import History
 from fleet.store.journal import keeps_screens
 from fleet.vision.looks import Look, sort_looks
@@ -107,11 +107,7 @@ class Gallery:
     def last_screen(self, host: Outcome) -> Frame | None:
         """As it failed, or else as it ended."""
         if image := self._as_it_failed(host):
-            canvas = Canvas()
-            canvas.reset(*image.size)
-            canvas.paint(0, 0, from_rgb(np.asarray(image)))
-            canvas.commit()
-            return canvas.frame
+            return frame_of(from_rgb(np.asarray(image)))
         return self._final.get(host.name)
 
     def at_failure(self, hosts: Sequence[Outcome], most: int) -> list[Picture]:

@@ -112,3 +112,12 @@ class Canvas:
             pixels = self._partial[index] = self._tiles[index].pixels.copy()
             self._touched.add(index)
         return pixels
+
+
+def frame_of(pixels: Pixels) -> Frame:
+    """A picture that came from somewhere other than a server."""
+    canvas = Canvas()
+    canvas.reset(pixels.shape[1], pixels.shape[0])
+    canvas.paint(0, 0, pixels)
+    canvas.commit()
+    return canvas.frame

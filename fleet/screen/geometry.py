@@ -44,6 +44,9 @@ class Rect(NamedTuple):
             and other.y + other.h <= self.y + self.h
         )
 
+    def has_point(self, x: int, y: int) -> bool:
+        return self.x <= x < self.x + self.w and self.y <= y < self.y + self.h
+
     def clipped(self, bounds: Rect) -> Rect:
         """The part inside `bounds`, which has no area if there is none."""
         x, y = max(self.x, bounds.x), max(self.y, bounds.y)

@@ -29,7 +29,7 @@ class Tile:
     def __init__(self, data: bytes, digest: bytes) -> None:
         self.data = data
         self.digest = digest
-        self.pixels: Pixels = np.frombuffer(data, np.uint32).reshape(TILE, TILE)
+        self.pixels: Pixels = np.ndarray((TILE, TILE), np.uint32, data)
 
 
 _pool: weakref.WeakValueDictionary[bytes, Tile] = weakref.WeakValueDictionary()
@@ -51,9 +51,8 @@ def intern(data: bytes) -> Tile:
 @lru_cache(maxsize=64)
 def solid(colour: int, rows: int = TILE) -> Tile:
     """One colour, down to where the screen ends."""
-    pixels = np.zeros((TILE, TILE), np.uint32)
-    pixels[:rows] = colour
-    return intern(pixels.tobytes())
+    pixel = int(colour).to_bytes(4, "little")
+    return intern((pixel * TILE * rows).ljust(TILE * TILE * len(pixel), b"\0"))
 
 
 def from_rgb(rgb: npt.NDArray[np.uint8]) -> Pixels:
@@ -66,12 +65,20 @@ def from_rgb(rgb: npt.NDArray[np.uint8]) -> Pixels:
 
 def colour_distance(one: Pixels, other: Pixels) -> npt.NDArray[np.uint8]:
     """For each pair of pixels, the difference in the channel in which they differ most."""
-    first, second = (np.ascontiguousarray(each)[..., None].view(np.uint8) for each in (one, other))
-    apart = np.maximum(first, second) - np.minimum(first, second)
+    return rgb_distance(_as_bytes(one), _as_bytes(other))
+
+
+def rgb_distance(one: npt.NDArray[np.uint8], other: npt.NDArray[np.uint8]) -> npt.NDArray[np.uint8]:
+    """The same, for arrays whose last axis starts with red, green, blue."""
+    apart = np.maximum(one, other) - np.minimum(one, other)
     # This is many times quicker than `max` along an axis of three.
     return np.asarray(np.maximum(np.maximum(apart[..., 0], apart[..., 1]), apart[..., 2]))
 
 
 def to_rgb(pixels: Pixels) -> npt.NDArray[np.uint8]:
     """A view whose last axis is red, green, blue."""
-    return np.ascontiguousarray(pixels)[..., np.newaxis].view(np.uint8)[..., :3]
+    return _as_bytes(pixels)[..., :3]
+
+
+def _as_bytes(pixels: Pixels) -> npt.NDArray[np.uint8]:
+    return np.ascontiguousarray(pixels)[..., np.newaxis].view(np.uint8)

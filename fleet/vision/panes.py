@@ -17,7 +17,8 @@ import numpy as np
 import numpy.typing as npt
 
 from fleet.screen import Frame, Pixels, Rect
-from fleet.vision.controls.surfaces import Surfaces, difference, picture_of
+from fleet.screen.tiles import rgb_distance
+from fleet.vision.controls.surfaces import Surfaces, picture_of
 from fleet.vision.edges import Mask, edges_of, runs
 from fleet.vision.text import labels
 from fleet.vision.work import Workers
@@ -150,7 +151,7 @@ def _scroll_bars(frame: Frame, area: Rect, texts: list[Rect], size: int) -> Iter
         beside = Rect(bar.x - _WIDEST_CONTROL * size, area.y, _WIDEST_CONTROL * size, area.h)
         if (
             surfaces.mask(number, bar).mean() > 0.9
-            and difference(left, own).min() >= _FAINTEST_THUMB
+            and rgb_distance(left, own).min() >= _FAINTEST_THUMB
             and np.ptp(left, axis=0).max() < _FAINTEST_THUMB
             and (edge or bar.right + 2 * size >= frame.width)
             and sum(map(beside._replace(y=bar.y, h=bar.h).overlaps, texts)) >= 2

@@ -58,4 +58,4 @@ class Passage(NamedTuple):
 
 def is_in(box: Rect, area: Rect) -> bool:
     """Whether the centre of `box` lies in `area`."""
-    return area.contains(Rect(*box.centre, 1, 1))
+    return area.has_point(*box.centre)

@@ -10,6 +10,7 @@ from functools import partial, reduce
 from fleet.screen import Frame, Rect
 from fleet.vision.edges import Edges, edges_of
 from fleet.vision.match import Match, in_reading_order
+from fleet.vision.passage import is_in
 from fleet.vision.rows import in_row, is_level, share_columns
 from fleet.vision.text import Word, labels, read
 from fleet.vision.work import Workers
@@ -169,8 +170,8 @@ def _things(edges: Edges, texts: list[Match], anchors: list[Rect], to_read: bool
         if any(each.box.contains(box) for each in things):
             continue
         is_panel = (
-            any(_has_middle_of(box, anchor) for anchor in anchors)
-            or sum(_has_middle_of(box, each.box) for each in worded) > 1
+            any(is_in(anchor, box) for anchor in anchors)
+            or sum(is_in(each.box, box) for each in worded) > 1
             or (
                 box.h > _TALLEST_CONTROL * size
                 and any(each != box and box.contains(each) for each in contents)
@@ -182,14 +183,14 @@ def _things(edges: Edges, texts: list[Match], anchors: list[Rect], to_read: bool
                 for hole in holes
                 if size <= hole.h <= _TALLEST_CONTROL * size
                 and hole.w >= 2 * size
-                and not any(_has_middle_of(hole, each) for each in contents if each.area < box.area)
+                and not any(is_in(each, hole) for each in contents if each.area < box.area)
             ]
-        elif inside := [each.text for each in texts if _has_middle_of(box, each.box)]:
+        elif inside := [each.text for each in texts if is_in(each.box, box)]:
             things.append(Match(box, " ".join(inside)))
         # An empty field has a value too. A slider has none, but its number may follow.
         elif not to_read or (box.w >= 2 * box.h and any(2 * h.area > box.area for h in holes)):
             things.append(Match(box))
-    free = [text for text in texts if not any(_has_middle_of(t.box, text.box) for t in things)]
+    free = [text for text in texts if not any(is_in(text.box, t.box) for t in things)]
     if to_read:
         things = [Match(_text_area(each.box, texts), each.text) for each in things]
         free = [Match(each.box.grown(2, 2), each.text) for each in free]
@@ -198,12 +199,8 @@ def _things(edges: Edges, texts: list[Match], anchors: list[Rect], to_read: bool
 
 def _text_area(box: Rect, texts: list[Match]) -> Rect:
     """The inside of a box, without its border, and without a drop-down's arrow."""
-    inside = [each for each in texts if _has_middle_of(box, each.box)]
+    inside = [each for each in texts if is_in(each.box, box)]
     worded = [each for each in inside if len(each.text) > 1] or inside
     if not worded:
         return box.grown(-3, -3) if min(box.w, box.h) > 6 else box
     return reduce(Rect.joined, (each.box for each in worded)).grown(2, 2)
-
-
-def _has_middle_of(box: Rect, other: Rect) -> bool:
-    return box.contains(Rect(*other.centre, 1, 1))

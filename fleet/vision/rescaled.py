@@ -16,7 +16,8 @@ from typing import NamedTuple
 import numpy as np
 import numpy.typing as npt
 
-from fleet.screen import Canvas, Frame, Rect, from_rgb, to_rgb
+from fleet.screen import Frame, Rect, from_rgb, to_rgb
+from fleet.screen.canvas import frame_of
 from fleet.vision.match import Match
 from fleet.vision.phrase import is_same_text
 from fleet.vision.text import labels
@@ -87,14 +88,11 @@ def _read_alike(wanted: list[Match], shown: list[Match]) -> bool:
 
 
 async def _texts_of(rgb: _Picture) -> list[Match]:
-    margin, canvas = 16, Canvas()
+    margin = 16
     padded = np.pad(rgb, ((margin, margin), (margin, margin), (0, 0)), "edge")
-    canvas.reset(padded.shape[1], padded.shape[0])
-    canvas.paint(0, 0, from_rgb(padded))
-    canvas.commit()
     return [
         Match(each.box._replace(x=each.box.x - margin, y=each.box.y - margin), each.text)
-        for each in await labels(canvas.frame)
+        for each in await labels(frame_of(from_rgb(padded)))
     ]
 
 

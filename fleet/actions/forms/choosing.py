@@ -86,7 +86,7 @@ async def _is_named(field: Field, frame: Frame, button: Control, option: str) ->
 
 async def _choose_in_list_box(field: Field, option: str) -> None:
     context, area = field.context, field.control.text_area
-    if context.screen.causes.pointer and area.contains(Rect(*context.screen.causes.pointer, 1, 1)):
+    if context.screen.causes.pointer and area.has_point(*context.screen.causes.pointer):
         await field.move_off()
         field.start = await field.at_rest(area, 0.2)
     frame, area, entry = await scroll_to_entry(field, field.start, area, option)

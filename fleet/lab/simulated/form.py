@@ -99,7 +99,7 @@ class Form:
 
     def pointer(self, x: int, y: int, buttons: int) -> None:
         widgets = (*_FIELDS, *_BUTTONS, *(_DIALOG_BUTTONS if self.dialog else ()))
-        under = next((name for name in widgets if _BOXES[name].contains(Rect(x, y, 1, 1))), None)
+        under = next((name for name in widgets if _BOXES[name].has_point(x, y)), None)
         self._hovered = under
         changes, self._buttons = buttons ^ self._buttons, buttons
         for bit in range(8):

@@ -190,7 +190,7 @@ class Causes:
         hovered = [
             box
             for box, _ in changed
-            if any(box.grown(2, 2).contains(Rect(*place, 1, 1)) for place in places)
+            if any(box.grown(2, 2).has_point(*place) for place in places)
             and _is_hover(before, after, box)
         ]
 

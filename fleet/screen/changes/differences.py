@@ -106,8 +106,8 @@ def _clustered(parts: list[Change]) -> list[Change]:
     if len(parts) < 2:
         return parts
     return [
-        Change(box, sum(part.pixels for part in parts if box.overlaps(part.box)))
-        for box in merge_near((part.box for part in parts), *_JOIN)
+        Change(box, sum([pixels for part, pixels in parts if box.overlaps(part)]))
+        for box in merge_near([part for part, _ in parts], *_JOIN)
     ]
 
 

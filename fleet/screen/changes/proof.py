@@ -39,7 +39,7 @@ class Aim:
     """The screen before the pointer came there. None if it was there already."""
 
     def is_in(self, box: Rect) -> bool:
-        return box.grown(8, 8).contains(Rect(*self.point, 1, 1))
+        return box.grown(8, 8).has_point(*self.point)
 
 
 @dataclass(frozen=True, slots=True)
@@ -133,7 +133,7 @@ class ChangeProof:
                 )
 
     def _was_at(self, box: Rect) -> bool:
-        return any(box.grown(8, 8).contains(Rect(*at, 1, 1)) for at in self._causes.places_left())
+        return any(box.grown(8, 8).has_point(*at) for at in self._causes.places_left())
 
     def _follows_pointer(self, before: Frame, frame: Frame, box: Rect, cause: Cause) -> bool:
         """Whether a control or a title bar has only lost or gained the hover or the focus."""

@@ -16,7 +16,7 @@ from fleet.actions import ACTIONS, Action, Control, Diagnose, Open, ProveUi
 from fleet.errors import Code, FleetError, bad_request
 from fleet.inventory.inventory import pack_flags, unpack_flags
 from fleet.screen import Rect
-from fleet.screen.canvas import Canvas
+from fleet.screen.canvas import frame_of
 from fleet.serve.daemon.closing import Close
 from fleet.serve.daemon.wire import Message
 
@@ -111,14 +111,11 @@ def load_look(dumped: Message) -> Look:
 
     width, height = dumped["size"]
     pixels = np.frombuffer(zlib.decompress(base64.b64decode(dumped["pixels"])), np.uint32)
-    canvas = Canvas()
-    canvas.reset(width, height)
-    canvas.paint(0, 0, pixels.reshape(height, width))
-    canvas.commit()
+    frame = frame_of(pixels.reshape(height, width))
     regions = [Rect(*each) for each in dumped["regions"]]
     differences = _differences().validate_python(dumped.get("differences", []))
     members = tuple(dumped["members"])
-    look = Look(dumped["id"], members, dumped["shown"], canvas.frame, regions, differences)
+    look = Look(dumped["id"], members, dumped["shown"], frame, regions, differences)
     moving = [Rect(*each) for each in dumped.get("moving", ())]
     return dataclasses.replace(look, moving=moving, **dumped.get("saved", {}))
 

@@ -113,7 +113,7 @@ def _controls(form: Form, texts: list[Match], names: Mapping[Rect, str]) -> list
     kept: list[Thing] = []
     for thing in found:
         is_filled = thing.identity.kind == "box" and any(
-            thing.box.contains(Rect(*each.box.centre, 1, 1)) for each in texts
+            thing.box.has_point(*each.box.centre) for each in texts
         )
         if not is_filled and not any(thing.box.overlaps(each.box) for each in kept):
             kept.append(thing)

@@ -141,7 +141,7 @@ async def _texts_of(
     return [
         Match(each.box, MASK if at in secret else without_time_or_name(each.text, names))
         for at, each in enumerate(found)
-        if region is None or region.contains(Rect(*each.box.centre, 1, 1))
+        if region is None or region.has_point(*each.box.centre)
     ]
 
 

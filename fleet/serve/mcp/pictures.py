@@ -221,7 +221,7 @@ async def _picture(
         from fleet.serve.mcp.marking import things_on, with_numbers  # It loads OpenCV.
 
         things = await things_on(frame, agent.host(name).languages)
-        things = [each for each in things if area.contains(Rect(*each.box.centre, 1, 1))]
+        things = [each for each in things if area.has_point(*each.box.centre)]
         boxes = {}
         for thing in things[:_MOST_MARKS]:
             number = agent.marks.mark_of(thing, frame).number

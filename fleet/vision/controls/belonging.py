@@ -11,11 +11,12 @@ from dataclasses import replace
 from functools import partial
 
 from fleet.screen import Frame, Rect
+from fleet.screen.tiles import rgb_distance
 from fleet.vision.controls.boxes import Box
 from fleet.vision.controls.control import KINDS, Control, Kind
 from fleet.vision.controls.form import Form, examine, is_level, without_toggles
 from fleet.vision.controls.label import BESIDE, UNDERLINE, UNUSUAL, Costed, Label
-from fleet.vision.controls.surfaces import difference, ink_of, part
+from fleet.vision.controls.surfaces import ink_of, part
 from fleet.vision.edges import runs
 from fleet.vision.match import in_rows
 
@@ -100,7 +101,7 @@ def likeliest(form: Form, labels: Sequence[Rect], kinds: Sequence[Kind]) -> list
 def _to_its_letters(form: Form, label: Rect) -> Rect:
     """A line that took in a button or a box beside the label is much taller than its letters."""
     picture = part(form.picture, label)
-    lettered = (difference(picture[:, 1:], picture[:, :-1]) > 32).sum(axis=1) > 2
+    lettered = (rgb_distance(picture[:, 1:], picture[:, :-1]) > 32).sum(axis=1) > 2
     rows = [each for each in runs(lettered) if each[1] - each[0] >= 7]
     if len(rows) != 1 or rows[0][1] - rows[0][0] > 0.6 * label.h:
         return label

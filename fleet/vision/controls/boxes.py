@@ -9,11 +9,11 @@ import cv2
 import numpy as np
 
 from fleet.screen import Rect
+from fleet.screen.tiles import rgb_distance
 from fleet.vision.controls.surfaces import (
     Picture,
     Surfaces,
     blobs,
-    difference,
     extent,
     filled,
     ink_of,
@@ -89,9 +89,9 @@ def find_underlines(picture: Picture, boxes: Sequence[Box]) -> list[Rect]:
     if len(picture) < 8:
         return []
     middle = picture[3:-3]
-    ridge = (difference(middle, picture[:-6]) > 14) & (difference(middle, picture[6:]) > 14)
+    ridge = (rgb_distance(middle, picture[:-6]) > 14) & (rgb_distance(middle, picture[6:]) > 14)
     # The rim of a coloured button has other colours on its two sides.
-    ridge &= difference(picture[:-6], picture[6:]) < _OTHER_GROUND
+    ridge &= rgb_distance(picture[:-6], picture[6:]) < _OTHER_GROUND
     long = cv2.morphologyEx(
         ridge.astype(np.uint8), cv2.MORPH_OPEN, np.ones((1, _SHORTEST_LINE), np.uint8)
     )
@@ -115,7 +115,7 @@ def boxes_between(picture: Picture, lines: Sequence[Rect]) -> list[Box]:
 def _has_sides(picture: Picture, line: Rect) -> bool:
     sides = (part(picture, Rect(x - 10, line.y + 10, 20, 12)) for x in (line.x, line.right))
     return all(
-        len(side) and (difference(side[:, 1:], side[:, :-1]) > 14).all(axis=0).any()
+        len(side) and (rgb_distance(side[:, 1:], side[:, :-1]) > 14).all(axis=0).any()
         for side in sides
     )
 
@@ -186,7 +186,10 @@ def _with_both_halves(picture: Picture, box: Rect) -> Rect:
         for row in range(y, y + step * (box.h + 4), step):
             if not 0 <= row + step < len(picture):
                 break
-            if np.median(difference(strip[row], strip[row + step])) > _SHADING and abs(row - y) > 2:
+            if (
+                np.median(rgb_distance(strip[row], strip[row + step])) > _SHADING
+                and abs(row - y) > 2
+            ):
                 return row
         return y
 
@@ -214,7 +217,7 @@ def _has_border(picture: Picture, box: Rect, around: Rect) -> bool:
     if around.h > 3 * box.h:
         # The rim of a panel may be a line in the colour of the fields' borders.
         grounds.append(usual_colour(part(picture, around)[::4, ::4]))
-    return any(difference(beside, ground).min() > 8 for ground in grounds)
+    return any(rgb_distance(beside, ground).min() > 8 for ground in grounds)
 
 
 def _rim_colour(picture: Picture, box: Rect) -> Picture:
@@ -226,7 +229,7 @@ def _faint_boxes(surfaces: Surfaces) -> list[Rect]:
     """Boxes so pale that at their round corners they run into the surface behind them."""
     picture, square = surfaces.picture, np.ones((3, 3), np.uint8)
     spread = np.asarray(cv2.morphologyEx(picture, cv2.MORPH_GRADIENT, square), np.uint8)
-    flat = difference(spread, np.zeros(3, np.uint8)) < 3
+    flat = rgb_distance(spread, np.zeros(3, np.uint8)) < 3
     _, numbers, stats, _ = cv2.connectedComponentsWithStats(flat.astype(np.uint8), connectivity=4)
     found = []
     for number, (x, y, w, h, _) in enumerate(stats.tolist()):

@@ -8,10 +8,10 @@ from functools import reduce
 import numpy as np
 
 from fleet.screen import Frame, Rect
+from fleet.screen.tiles import rgb_distance
 from fleet.vision.controls.surfaces import (
     Mask,
     blobs,
-    difference,
     extent,
     filled,
     ink_of,
@@ -66,7 +66,7 @@ def coloured_selection(frame: Frame, area: Rect) -> Rect | None:
     """A block of strong colour behind a part of the text, within the area."""
     picture = picture_of(frame, area)
     is_strong = picture.max(axis=2) - picture.min(axis=2) > 40
-    block = _block_in(is_strong & (difference(picture, usual_colour(picture[:, -3:])) > 30))
+    block = _block_in(is_strong & (rgb_distance(picture, usual_colour(picture[:, -3:])) > 30))
     return block and block._replace(x=area.x + block.x, y=area.y + block.y)
 
 
@@ -112,7 +112,7 @@ def is_highlighted(frame: Frame, area: Rect, entry: Rect) -> bool:
     marked = [
         row
         for row in rows_of_text(frame, area)
-        if difference(usual_colour(picture_of(frame, row))[None], ground)[0] > 20
+        if rgb_distance(usual_colour(picture_of(frame, row))[None], ground)[0] > 20
     ]
     return len(marked) == 1 and marked[0].overlaps(entry)
 
@@ -164,7 +164,7 @@ def holds_the_same(before: Frame, after: Frame, box: Rect) -> bool:
 def rim_change(before: Frame, after: Frame, box: Rect) -> int:
     """How much the colour of a box's bottom border has changed, from 0 to 255."""
     rim = Rect(box.centre[0], box.bottom - 1, 1, 5).clipped(after.bounds)
-    return int(difference(picture_of(before, rim), picture_of(after, rim)).max())
+    return int(rgb_distance(picture_of(before, rim), picture_of(after, rim)).max())
 
 
 def sides_of(frame: Frame, area: Rect) -> float:
@@ -186,11 +186,11 @@ def distance_scrolled(before: Frame, after: Frame, area: Rect) -> int | None:
 
 def _edges(frame: Frame, area: Rect, least: int) -> Mask:
     picture = picture_of(frame, area)
-    return difference(picture[:, 1:], picture[:, :-1]) > least
+    return rgb_distance(picture[:, 1:], picture[:, :-1]) > least
 
 
 def _changed(before: Frame, after: Frame, area: Rect, least: int) -> Mask:
-    return difference(picture_of(before, area), picture_of(after, area)) > least
+    return rgb_distance(picture_of(before, area), picture_of(after, area)) > least
 
 
 def _block_in(mask: Mask) -> Rect | None:

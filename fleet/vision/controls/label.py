@@ -15,11 +15,12 @@ from functools import reduce
 
 from fleet.screen import Rect
 from fleet.screen.geometry import merge_near
+from fleet.screen.tiles import rgb_distance
 from fleet.vision.controls.boxes import Box, arrow_in, is_button, without_grip
 from fleet.vision.controls.control import Control
 from fleet.vision.controls.form import Form, is_level
 from fleet.vision.controls.radios import group_around
-from fleet.vision.controls.surfaces import difference, part, usual_colour
+from fleet.vision.controls.surfaces import part, usual_colour
 
 Costed = tuple[float, Control]
 
@@ -145,7 +146,7 @@ class Label:
         """Another colour round the box is one sign. So is each box that touches it."""
         ground = usual_colour(part(self.form.picture, self.label.grown(3, 3)))
         before = part(self.form.picture, Rect(box.x - 12, box.y, 6, box.h))
-        is_other_colour = difference(usual_colour(before)[None], ground)[0] > 24
+        is_other_colour = rgb_distance(usual_colour(before)[None], ground)[0] > 24
         ends = (Rect(box.x + box.w // 4, y, 1, 1) for y in (box.y - 2, box.bottom + 1))
         touching = sum(any(map(end.overlaps, self.solids)) for end in ends)
         if any(each.contains(self.label) for each in self.solids):
@@ -189,7 +190,7 @@ class Label:
 
     def _contrast(self, text: Rect) -> int:
         picture = part(self.form.picture, text.grown(2, 2))
-        return int(difference(picture, usual_colour(picture)).max())
+        return int(rgb_distance(picture, usual_colour(picture)).max())
 
     def _is_claimed(self, box: Rect, ours: str) -> bool:
         """Whether other text is placed more like the label of this box than ours is."""
@@ -289,7 +290,7 @@ class Label:
             return None
         knob = Rect(line.right, line.centre[1], self.unit, 1).grown(0, self.unit // 3)
         ground = usual_colour(part(self.form.picture, self.label.grown(3, 3)))
-        inked = difference(part(self.form.picture, knob), ground) > 6
+        inked = rgb_distance(part(self.form.picture, knob), ground) > 6
         after = Rect(knob.right, line.y, 30 * self.unit, 1)
         texts = (each for each in self.others if each.x > knob.right)
         value = min(filter(after.overlaps, texts), default=None)

@@ -13,6 +13,7 @@ import numpy as np
 import numpy.typing as npt
 
 from fleet.screen import Frame, Rect
+from fleet.screen.tiles import rgb_distance
 
 Picture = npt.NDArray[np.uint8]
 """Rows, columns and three colours."""
@@ -32,13 +33,6 @@ def part(array: npt.NDArray[Any], area: Rect) -> npt.NDArray[Any]:
     return array[max(area.y, 0) : max(area.bottom, 0), max(area.x, 0) : max(area.right, 0)]
 
 
-def difference(one: Picture, other: Picture) -> Picture:
-    """For each pixel, the largest difference in any of the three colours."""
-    apart = np.maximum(one, other) - np.minimum(one, other)
-    largest: Picture = np.maximum(np.maximum(apart[..., 0], apart[..., 1]), apart[..., 2])
-    return largest
-
-
 def usual_colour(picture: Picture) -> Picture:
     return np.asarray(np.median(picture.reshape(-1, 3), axis=0), np.uint8)
 
@@ -47,7 +41,7 @@ def ink_of(picture: Picture) -> Mask:
     """The pixels that stand out from the usual colour."""
     if not picture.size:
         return np.zeros(picture.shape[:2], bool)
-    return difference(picture, usual_colour(picture)) > _INK
+    return rgb_distance(picture, usual_colour(picture)) > _INK
 
 
 def extent(mask: Mask, origin: Rect) -> Rect | None:
@@ -82,8 +76,8 @@ class Surfaces:
         # On a grid of twice the size, the cells between pixels say whether those are joined.
         grid = np.zeros((2 * height - 1, 2 * width - 1), np.uint8)
         grid[::2, ::2] = 1
-        grid[::2, 1::2] = difference(picture[:, 1:], picture[:, :-1]) < _EDGE
-        grid[1::2, ::2] = difference(picture[1:], picture[:-1]) < _EDGE
+        grid[::2, 1::2] = rgb_distance(picture[:, 1:], picture[:, :-1]) < _EDGE
+        grid[1::2, ::2] = rgb_distance(picture[1:], picture[:-1]) < _EDGE
         _, numbers, stats, _ = cv2.connectedComponentsWithStats(grid, connectivity=4)
         self.numbers = np.ascontiguousarray(numbers[::2, ::2], np.int32)
         """For each pixel, the number of its surface."""

@@ -9,12 +9,12 @@ import cv2
 import numpy as np
 
 from fleet.screen import Frame, Rect
+from fleet.screen.tiles import rgb_distance
 from fleet.vision.controls.control import Control, Kind
 from fleet.vision.controls.surfaces import (
     Mask,
     Picture,
     Surfaces,
-    difference,
     extent,
     filled,
     ink_of,
@@ -64,7 +64,7 @@ def is_on(frame: Frame, toggle: Control) -> bool | None:
     if (state := _has_mark(picture, toggle.kind)) is not False:
         return state
     if toggle.paper:
-        like_paper = difference(picture[len(picture) // 2], np.array(toggle.paper, np.uint8)) < 20
+        like_paper = rgb_distance(picture[len(picture) // 2], np.array(toggle.paper, np.uint8)) < 20
         if _middle_run(like_paper) >= 0.7 * len(like_paper):
             return False
     return _is_filled(picture, _colour_around(picture_of(frame, around)), toggle.kind)
@@ -80,7 +80,7 @@ def _on_buttons(surfaces: Surfaces) -> Iterator[Control]:
             part(surfaces.picture, box),
             _colour_around(part(surfaces.picture, around)),
         )
-        if difference(usual_colour(picture)[None], ground)[0] <= _MARK:
+        if rgb_distance(usual_colour(picture)[None], ground)[0] <= _MARK:
             continue
         # A selection or the hole of a letter has no gap and then words after it.
         after = ink_of(part(surfaces.picture, Rect(box.right + 1, box.y, box.h + 2, box.h)))
@@ -100,7 +100,7 @@ def _in_cells(surfaces: Surfaces) -> Iterator[Control]:
         if cell.w > _WIDEST or cell.h > _TALLEST or cell.w < 1.5 * cell.h:
             continue
         picture = part(surfaces.picture, cell)
-        ink = difference(picture, _colour_around(picture)) > _PALE_MARK
+        ink = rgb_distance(picture, _colour_around(picture)) > _PALE_MARK
         box = extent(ink, cell)
         if box and _SMALLEST < box.h < cell.h and abs(box.w - box.h) <= 1:
             solid = filled(part(ink, box._replace(x=box.x - cell.x, y=box.y - cell.y)))
@@ -139,7 +139,7 @@ def _colour_around(picture: Picture) -> Picture:
 def _toggle_at(picture: Picture, blob: Rect, mask: Mask) -> Control | None:
     ground = _colour_around(part(picture, blob.grown(1, 1)))
     # A soft shadow belongs to the blob, but not to the shape.
-    contrast = difference(part(picture, blob), ground) * mask
+    contrast = rgb_distance(part(picture, blob), ground) * mask
     visible = contrast > _FAINT
     # So does the halo of the focus, which is about half as strong as the border inside it.
     strong = filled(contrast > 0.6 * contrast.max())
@@ -211,7 +211,7 @@ def _strength_beside_text(picture: Picture, box: Rect, blob: Rect) -> float:
     ground = _colour_around(part(picture, blob.grown(1, 1)))
     if not after.size or np.ptp(usual_colour(own)) > 80 + int(np.ptp(ground)):
         return 0
-    return int(difference(own, ground).max()) / max(int(difference(after, ground).max()), 1)
+    return int(rgb_distance(own, ground).max()) / max(int(rgb_distance(after, ground).max()), 1)
 
 
 def _has_mark(picture: Picture, kind: Kind) -> bool | None:
@@ -219,14 +219,14 @@ def _has_mark(picture: Picture, kind: Kind) -> bool | None:
     height, width = picture.shape[:2]
     inset = max(2, round(height * (0.3 if kind == "radio" else 0.23)))
     middle = picture[inset : height - inset, inset : width - inset]
-    contrast = difference(middle, usual_colour(middle))
+    contrast = rgb_distance(middle, usual_colour(middle))
     least = _MARK
     if (contrast > _MARK).sum() < 3:
         # A pale tick may fill half of the middle, so it is measured from the middle's far colour.
         least, values = _PALE_MARK, np.sort(middle.reshape(-1, 3), axis=0)
         if kind == "radio" or (values[-3] - values[2]).max() <= _PALE_MARK + _FAINT:
             return False
-    like_centre = difference(picture, picture[height // 2, width // 2]) <= least
+    like_centre = rgb_distance(picture, picture[height // 2, width // 2]) <= least
     across, down = _middle_run(like_centre[height // 2]), _middle_run(like_centre[:, width // 2])
     rows = part(like_centre, Rect(inset, inset, *middle.shape[1::-1])).any(axis=1).sum()
     return None if across >= 1.9 * down and rows <= down + 1 else True
@@ -237,14 +237,14 @@ def _is_filled(picture: Picture, ground: Picture, kind: Kind) -> bool | None:
     centre = picture[height // 2, width // 2]
     if int(centre.max()) - int(centre.min()) > 50:
         # Some themes fill an empty toggle with colour, so only a dot with a rim of its own is sure.
-        is_dot = _middle_run(difference(picture[height // 2], centre) <= _PALE_MARK) < 0.8 * width
+        is_dot = _middle_run(rgb_distance(picture[height // 2], centre) <= _PALE_MARK) < 0.8 * width
         return True if is_dot else None
     # The middle is plain. It is an empty box if it reaches the border, and else a large dot.
-    reach = _middle_run(difference(picture[height // 2], centre) <= _MARK)
-    is_like_page = difference(centre[None], ground)[0] <= _MARK
+    reach = _middle_run(rgb_distance(picture[height // 2], centre) <= _MARK)
+    is_like_page = rgb_distance(centre[None], ground)[0] <= _MARK
     if reach < 0.6 * width:
         ring = picture[height // 2, (width - reach) // 4]
-        is_dot = not is_like_page or (kind == "radio" and difference(ring[None], centre)[0] > 100)
+        is_dot = not is_like_page or (kind == "radio" and rgb_distance(ring[None], centre)[0] > 100)
         return True if is_dot else None
     return False if is_like_page or centre.min() > 200 else None
 

@@ -15,7 +15,8 @@ from fleet.documents.fields import Duration
 from fleet.documents.text import Place, error_at, read_text
 from fleet.documents.validation import validate
 from fleet.documents.yaml import parse_yaml
-from fleet.screen import MAX_SIDE, Canvas, Frame, Rect, from_rgb
+from fleet.screen import MAX_SIDE, Frame, Rect, from_rgb
+from fleet.screen.canvas import frame_of
 
 Holds = Literal["clock", "name", "anything"]
 
@@ -108,8 +109,4 @@ def _picture(file: Path) -> Frame:
             pixels = from_rgb(np.asarray(image.convert("RGB")))
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError):
         raise error_at(Place(str(file)), "cannot be read as a PNG picture.", _HINT) from None
-    canvas = Canvas()
-    canvas.reset(pixels.shape[1], pixels.shape[0])
-    canvas.paint(0, 0, pixels)
-    canvas.commit()
-    return canvas.frame
+    return frame_of(pixels)

@@ -19,7 +19,6 @@ from fleet.screen.changes.clocks import time_spans
 from fleet.screen.changes.differences import Change, changed_mask, changes_by_area
 from fleet.vision.differences import Expected, name_pattern, phrase_at
 from fleet.vision.named.files import Area, SavedLook
-from fleet.vision.text import Word
 from fleet.vision.work import Memo, Workers
 
 # One caret or pointer has gone from where the picture has it, and one shows somewhere else.
@@ -139,7 +138,9 @@ async def _same_phrase(
     before = await phrase_at(look.frame, area.box, frame.bounds, expected.languages)
     after = await phrase_at(frame, area.box, frame.bounds, expected.languages)
     variable = [each.box for each in look.areas if each.holds != "anything"]
-    fixed = [word for word in before if not any(_is_in(word, box) for box in variable)]
+    fixed = [
+        word for word in before if not any(box.has_point(*word.box.centre) for box in variable)
+    ]
     text = " ".join(word.text for word in after)
     for start, end in reversed(time_spans(text)):
         text = text[:start] + text[end:]
@@ -156,10 +157,6 @@ def own_names(expected: Expected) -> tuple[str, ...]:
     """What a screen may call its host. It often leaves out the domain."""
     short = [name.split(".")[0] for name in expected.names if name[:1].isalpha()]
     return tuple(dict.fromkeys([*expected.names, *short]))
-
-
-def _is_in(word: Word, box: Rect) -> bool:
-    return box.contains(Rect(*word.box.centre, 1, 1))
 
 
 def _is_mostly_digits(text: str) -> bool:
