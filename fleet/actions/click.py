@@ -173,9 +173,6 @@ def _gesture_inputs(click: Click, x: int, y: int) -> list[list[Input]]:
             [Move(x + dx * n // _DRAG_MOVES, y + dy * n // _DRAG_MOVES)] for n in steps
         ]
         return [[*opening, down], *moves, [up, *closing]]
-    once: list[Input] = {
-        "move": list[Input](),
-        "scroll": list[Input]([Wheel(click.direction)]),
-        "double": list[Input]([down, up, down, up]),
-    }.get(click.action, [down, up])
-    return [opening + once * click.clicks + closing]
+    presses = {"move": 0, "double": 2}.get(click.action, 1)
+    once: list[Input] = [Wheel(click.direction)] if click.action == "scroll" else [down, up]
+    return [opening + once * presses * click.clicks + closing]

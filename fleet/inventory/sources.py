@@ -22,8 +22,6 @@ from fleet.inventory.formats.ansible import GROUP_KEYS, AnsibleReader, parse_jso
 from fleet.inventory.formats.ansible_ini import read_ini
 from fleet.inventory.formats.ansible_vars import TAGS, unlocked_text
 from fleet.inventory.formats.native import SECTIONS, NativeReader
-from fleet.inventory.formats.rdp_file import read_rdp_file
-from fleet.inventory.formats.viewer_files import read_remmina_file, read_vnc_file
 from fleet.inventory.references import path_from
 from fleet.redact import printable
 from fleet.registry import Registry
@@ -126,15 +124,18 @@ def _name_of(source: Any) -> str:
 
 
 _read_table = _on_first_use("inventory.formats.table", "read_table")
+_read_rdp = _on_first_use("inventory.formats.rdp_file", "read_rdp_file")
+_read_vnc = _on_first_use("inventory.formats.viewer_files", "read_vnc_file")
+_read_remmina = _on_first_use("inventory.formats.viewer_files", "read_remmina_file")
 _read_tree = _on_first_use("inventory.formats.connection_trees", "read_connection_tree")
 
 _BUILT_IN = (
     FileFormat("yaml", _read_yaml, (".yaml", ".yml", ".json")),
     FileFormat("csv", _read_table, (".csv", ".tsv"), ("columns", "sheet")),
     FileFormat("ini", read_ini, (".ini",)),
-    FileFormat("rdp", read_rdp_file, (".rdp",)),
-    FileFormat("vnc", read_vnc_file, (".vnc", ".tigervnc")),
-    FileFormat("remmina", read_remmina_file, (".remmina",)),
+    FileFormat("rdp", _read_rdp, (".rdp",)),
+    FileFormat("vnc", _read_vnc, (".vnc", ".tigervnc")),
+    FileFormat("remmina", _read_remmina, (".remmina",)),
     FileFormat("rdcman", _read_tree, (".rdg",)),
     FileFormat("mremoteng", _read_tree),
     FileFormat("script", _on_first_use("inventory.formats.command", "read_command")),

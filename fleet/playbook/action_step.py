@@ -116,9 +116,8 @@ class ActionStep:
             observer.finish(performed)
             self.on_cancelled(performed)
 
-        async with observer.watching():
-            observed = replace(context, observer=observer)
-            performed = await perform(self.progress.action, self._handle, observed, on_cancelled)
+        action, observed = self.progress.action, replace(context, observer=observer)
+        performed = await observer.watch(perform(action, self._handle, observed, on_cancelled))
         observer.finish(performed)
         return performed
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
-from dataclasses import replace
 from functools import partial
 
 from fleet.actions.base import Action
@@ -39,17 +38,15 @@ async def broadcast(
     if not isinstance(action, Control):
         await engine.journal.ready()
     run = Run(engine, caller, hosts, kind="action", name=action.label, pattern=pattern)
-    step_context = run.step_context(engine.gate, connect_within)
 
     async def work(host: Host, slot: Slot) -> Outcome:
         own = action.for_one_of_many(host.name) if len(hosts) > 1 else action
-        record = partial(run.step_ended, host.name, step_context.key)
+        observer = StopObserver(run.stopping)
+        step = run.step_context(engine.gate, connect_within, observer)
+        record = partial(run.step_ended, host.name, step.key)
         async with engine.limbs.using(host, caller) as handle:
             async with handle.exclusive_to_run(run.id) if own.is_input else nullcontext():
-                observer = StopObserver(run.stopping)
-                async with observer.watching():
-                    observed = replace(step_context, observer=observer)
-                    performed = await perform(own, handle, observed, record)
+                performed = await observer.watch(perform(own, handle, step, record))
             record(performed)
             if on_ok and performed.result.status is Status.OK:
                 on_ok(handle)

@@ -6,7 +6,7 @@ import json
 import math
 import secrets
 import time
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -16,7 +16,7 @@ from fleet.events import HostEnded, HostStarted, ItemsDone, Measured, Notice, Ru
 from fleet.inventory.host import Host
 from fleet.limb.caller import Caller
 from fleet.limb.gate import Gate
-from fleet.limb.step import StepContext
+from fleet.limb.step import StepContext, StepObserver
 from fleet.redact import scrub
 from fleet.results import Entered, HostResult, ItemResult, Problem, RunResult, Status, StepResult
 from fleet.scheduler.engine import Engine
@@ -82,7 +82,7 @@ class Run:
         self.ended: dict[str, HostResult] = {}
         self.items: dict[str, ItemResult] = {}
         self.items_done: set[str] = set()
-        self.steps_written = Counter[str]()
+        self.steps_written: defaultdict[str, int] = defaultdict(int)
         """By host. It orders the host's steps in the journal."""
         self.cells: dict[str, dict[str, str]] = {}
         """The items' own cells, which `begin` writes to the journal for reports."""
@@ -93,9 +93,13 @@ class Run:
         self._outputs: dict[str, dict[str, Any]] = {}
         self._started: dict[str, float] = {}
 
-    def step_context(self, gate: Gate, connect_within: float = math.inf) -> StepContext:
+    def step_context(
+        self, gate: Gate, connect_within: float = math.inf, observer: StepObserver | None = None
+    ) -> StepContext:
         journal, home = self.engine.journal, self.engine.home
-        return StepContext(self.id, journal, gate, connect_within=connect_within, home=home)
+        return StepContext(
+            self.id, journal, gate, connect_within=connect_within, home=home, observer=observer
+        )
 
     def begin(self) -> None:
         engine, row, names = self.engine, self.row, tuple(self._positions)
@@ -182,7 +186,7 @@ class Run:
         self.steps_written[host] += 1
         row = StepRow(
             self.id, host, step, self.steps_written[host], result.model_dump_json(),
-            json.dumps(scrubbed), performed.sent, *mark,
+            json.dumps(scrubbed) if scrubbed else "[]", performed.sent, *mark,
         )  # fmt: skip
         self.engine.journal.put(row, *([screen] if screen else []))
 

@@ -6,9 +6,8 @@ shielded for a few seconds, in which it starts no new input but may see the outc
 
 from __future__ import annotations
 
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
-from typing import Any
+from collections.abc import Awaitable
+from typing import Any, TypeVar
 
 import anyio
 
@@ -16,6 +15,8 @@ from fleet.errors import Code, FleetError
 from fleet.screen import Frame
 
 GRACE_SECONDS = 5.0
+
+_T = TypeVar("_T")
 
 
 class Stop:
@@ -34,21 +35,21 @@ class Stop:
 
 
 class StopObserver:
-    """The `StepObserver` of one action. Perform the action inside `watching`."""
+    """The `StepObserver` of one action. Perform the action through `watch`."""
 
     def __init__(self, stop: Stop) -> None:
         self._stop = stop
         self._scope = anyio.CancelScope()
 
-    @asynccontextmanager
-    async def watching(self) -> AsyncIterator[None]:
+    async def watch(self, action: Awaitable[_T]) -> _T:
         try:
             with self._scope:
-                yield
+                result = await action
         finally:
             self._stop.sending.discard(self._scope)
         if self._scope.cancelled_caught:
             await anyio.sleep_forever()  # The time is up, so the run's own cancellation arrives.
+        return result
 
     def check_stop(self) -> None:
         if self._stop.reason:

@@ -35,7 +35,7 @@ class LeaseRecord:
 
 class LeaseFiles:
     def __init__(self, home: Path) -> None:
-        self._root = home / "leases"
+        self._root = str(home / "leases")
 
     def top_token(self, machine: str) -> int:
         return max(self._tokens(machine), default=0)
@@ -90,9 +90,9 @@ class LeaseFiles:
         return [int(name) for name in names if name.isdecimal()]
 
     def _path(self, machine: str, token: int) -> Path:
-        return _folder(self._root, machine) / str(token)
+        return Path(_folder(self._root, machine), str(token))
 
 
 @lru_cache(maxsize=4096)
-def _folder(root: Path, machine: str) -> Path:
-    return root / name_for(machine)
+def _folder(root: str, machine: str) -> str:
+    return str(Path(root, name_for(machine)))

@@ -57,11 +57,12 @@ def joined(traceparent: str | None) -> Iterator[None]:
 
 def current_parent() -> Parent | None:
     """The span that was joined, or else the current one, or else the environment's."""
-    return (
-        _joined.get()
-        or _current_span()
-        or Parent.parse(os.environ.get("TRACEPARENT"), os.environ.get("TRACESTATE", ""))
-    )
+    return _joined.get() or _current_span() or _inherited()
+
+
+def _inherited() -> Parent | None:
+    given = os.environ.get("TRACEPARENT")
+    return Parent.parse(given, os.environ.get("TRACESTATE", "")) if given else None
 
 
 def _current_span() -> Parent | None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
@@ -24,6 +25,16 @@ if TYPE_CHECKING:
     from fleet.vision.named.files import SavedLook
 
 Until = Literal["screen-changed", "screen-stable", "connected", "disconnected"]
+
+_ON_THE_SCREEN = {
+    "text",
+    "text_gone",
+    "image",
+    "image_gone",
+    "look",
+    "screen-changed",
+    "screen-stable",
+}
 
 
 class Condition(Placed):
@@ -50,8 +61,6 @@ class Condition(Placed):
     any: Annotated[dict[str, Condition], Field(min_length=1)] | None = None
     """The first of several named conditions to hold. Its name is `data.matched`."""
 
-    _look_files: Mapping[str, Path] = {}
-
     @model_validator(mode="before")
     @classmethod
     def _long_form(cls, value: Any) -> Any:
@@ -73,14 +82,9 @@ class Condition(Placed):
 
     @property
     def watches_screen(self) -> bool:
-        return (
-            any(leaf.watches_screen for leaf in self.any.values())
-            if self.any
-            else (
-                self.kind in ("text", "text_gone", "image", "image_gone", "look")
-                or self.kind.startswith("screen-")
-            )
-        )
+        if self.any:
+            return any(leaf.watches_screen for leaf in self.any.values())
+        return self.kind in _ON_THE_SCREEN
 
     @property
     def watches_elements(self) -> bool:
@@ -118,14 +122,14 @@ class Condition(Placed):
             }
         if self.look:
             located = self.model_copy()
-            located._look_files = saved_files(paths)
+            vars(located)["look_files"] = saved_files(paths)
             return located
         return self.model_copy(update=update) if update else self
 
-    @property
+    @cached_property
     def look_files(self) -> Mapping[str, Path]:
         """The files of all saved looks, once a condition with `look` is located."""
-        return self._look_files
+        return {}
 
     def saved_look(self) -> SavedLook:
-        return load_look(self.look or "", self._look_files)
+        return load_look(self.look or "", self.look_files)
