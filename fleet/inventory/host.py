@@ -101,8 +101,8 @@ class Endpoint:
     """Lines of ssh_config that win over the user's file."""
 
     def __hash__(self) -> int:
-        # Every action finds its limb by this, and hashing all of the fields is slow.
-        return hash(self.name)
+        # Hashing every field is slow. The user tells apart the sign-ins to one gateway.
+        return hash((self.name, self.user))
 
     def with_hops(self) -> list[Endpoint]:
         """This server, and then each server on the way to it, going back to the controller."""
