@@ -117,9 +117,10 @@ async def find_by_outline(
     if (matches := _matches.peek(key)) is None:
         scores: dict[Match, float] = {}
 
-        def examine(likely: tuple[Line, float]) -> list[Match]:
-            found = _matches_in(frame, reader, phrase, likely[0])
-            scores.update(dict.fromkeys(found, likely[1]))
+        def examine(line: Line) -> list[Match]:
+            if found := _matches_in(frame, reader, phrase, line):
+                [score] = likeness.unlikeness([line.strip], phrase.text)
+                scores.update(dict.fromkeys(found, score))
             return found
 
         matches = _distinct(await scan.in_turns(_likely_lines(frame, area, phrase), examine), area)
@@ -186,14 +187,16 @@ def _distinct(found: Sequence[Match], area: Rect) -> list[Match]:
     return in_reading_order(matches)
 
 
-def _likely_lines(frame: Frame, area: Rect, phrase: Phrase) -> Iterator[tuple[Line, float]]:
-    """Each line that is worth reading, and how unlike the phrase it is."""
+def _likely_lines(frame: Frame, area: Rect, phrase: Phrase) -> Iterator[Line]:
+    """The lines that are worth reading."""
     lines = [line for line in layout.lines_of(frame) if line.box.overlaps(area)]
-    is_sparse = len(lines) <= _FEW_LINES
+    if len(lines) <= _FEW_LINES:
+        yield from lines
+        return
     scores = likeness.unlikeness([line.strip for line in lines], phrase.text)
     for line, score in zip(lines, scores, strict=True):
-        if score <= likeness.WORTH_READING or is_sparse or BUNDLED.has_read(line.strip):
-            yield line, score
+        if score <= likeness.WORTH_READING or BUNDLED.has_read(line.strip):
+            yield line
 
 
 async def _search(frame: Frame, area: Rect, reader: Reader, phrase: Phrase) -> list[Match]:
