@@ -254,7 +254,7 @@ def _icon_at(frame: Frame, point: Rect) -> Rect | None:
     edges[:, 1:] |= rgb_distance(picture[:, 1:], picture[:, :-1]) > 3 * _EDGE
     edges[1:] |= rgb_distance(picture[1:], picture[:-1]) > 3 * _EDGE
     shapes = [
-        each._replace(x=area.x + each.x, y=area.y + each.y)
+        each.moved(area.x, area.y)
         for each in blobs(edges)
         if each.x and each.y and each.right < area.w and each.bottom < area.h
     ]

@@ -32,7 +32,7 @@ def boxes_in(frame: Frame, band: Rect) -> list[Rect]:
     """A box, with some margin, round each line whose middle is in the band."""
     window = band.grown(0, _OVERLAP).clipped(frame.bounds)
     found = _boxes.get(frame.content_key(window), lambda: _detect(frame, window))
-    placed = (box._replace(y=box.y + window.y).clipped(frame.bounds) for box in found)
+    placed = (box.moved(0, window.y).clipped(frame.bounds) for box in found)
     # The slack keeps a line that lies on the seam, where two bands may each give it to the other.
     return [box for box in placed if band.y - 2 <= box.centre[1] < band.bottom + 2]
 

@@ -31,7 +31,7 @@ _isolated: Memo[list[Line]] = Memo(4, lambda lines: sum(8 * line.box.area for li
 def isolate(frame: Frame, area: Rect) -> list[Line]:
     """The lines of ink in `area`, from the top. Each reaches from its first ink to its last."""
     lines = _isolated.get(frame.content_key(area), lambda: _isolate(frame.pixels(area)))
-    return [Line(box._replace(x=box.x + area.x, y=box.y + area.y), strip) for box, strip in lines]
+    return [Line(box.moved(area.x, area.y), strip) for box, strip in lines]
 
 
 def forget() -> None:

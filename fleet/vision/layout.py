@@ -14,6 +14,7 @@ import numpy as np
 import numpy.typing as npt
 
 from fleet.screen import Frame, Rect, Tile
+from fleet.screen.changes.differences import extent
 from fleet.screen.geometry import merge_near
 from fleet.vision import strips
 from fleet.vision.segment import TALLEST_STROKE, WIDEST_GAP, line_boxes
@@ -100,10 +101,8 @@ def _damage(frame: Frame, index: int, before: Tile | None) -> Rect:
     place = frame.tile_rect(index)
     if before is None:
         return place
-    differs = before.pixels != frame.tiles[index].pixels
-    rows, columns = (differs.any(axis=axis).tobytes() for axis in (1, 0))
-    x, y = columns.find(1), rows.find(1)
-    return Rect(place.x + x, place.y + y, columns.rfind(1) + 1 - x, rows.rfind(1) + 1 - y)
+    box, _ = extent(before.pixels != frame.tiles[index].pixels)
+    return box.moved(place.x, place.y)
 
 
 def _examine(frame: Frame, zone: Rect, earlier: Sequence[Line]) -> tuple[Rect, list[Line]]:
@@ -125,7 +124,7 @@ def _examine(frame: Frame, zone: Rect, earlier: Sequence[Line]) -> tuple[Rect, l
 def _lines_in(frame: Frame, window: Rect) -> list[Line]:
     pixels = frame.pixels(window)
     return [
-        Line(Rect(at.x + window.x, at.y + window.y, at.w, at.h), strip)
+        Line(at.moved(window.x, window.y), strip)
         for box in line_boxes(pixels)
         for at, strip in strips.cut(pixels, box)
     ]

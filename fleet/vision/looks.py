@@ -10,9 +10,11 @@ import numpy as np
 import xxhash
 
 from fleet.screen import TILE, Frame, Rect, Tile
+from fleet.screen.changes.differences import extent
 from fleet.screen.frame import Window, pieces
 from fleet.screen.geometry import merge_near
 from fleet.vision.differences import Comparer, Difference, Expected
+from fleet.vision.edges import runs
 from fleet.vision.work import Memo, Workers
 
 # A member may differ from the screen shown by a few things the size of a line of text.
@@ -24,7 +26,7 @@ MAX_TOTAL_AREA = 20_000
 _MAX_TILES = 64
 _WORD_GAP, _LINE_GAP = 12, 2
 # No letter has a straight edge this long; the smallest dialog does.
-_RULE = 48
+_RULE = b"\x01" * 48
 
 
 @dataclass(frozen=True, slots=True)
@@ -194,7 +196,7 @@ def _small_differences(
         ours, theirs = shown.tiles[index], other.tiles[index]
         key = (ours.digest + theirs.digest, *((part.start, part.stop) for part in window))
         for part, has_rule in _tile_differences.get(key, partial(_compare, ours, theirs, window)):
-            box = Rect(part.x + column * TILE, part.y + row * TILE, part.w, part.h)
+            box = part.moved(column * TILE, row * TILE)
             if area := min((area for area in excused if area.contains(box)), default=None):
                 used.add(area)
                 continue
@@ -218,17 +220,11 @@ def _small_differences(
 
 def _compare(ours: Tile, theirs: Tile, window: Window) -> list[tuple[Rect, bool]]:
     """A box for each run of rows that differ, and whether it holds a long straight edge."""
-    differs = np.zeros((TILE, TILE), bool)
+    # The spare column keeps an edge from running on into the next row.
+    differs = np.zeros((TILE, TILE + 1), bool)
     differs[window] = ours.pixels[window] != theirs.pixels[window]
-    rows = np.packbits(differs, axis=1, bitorder="little").view("<u8").ravel().tolist()
-    boxes, top, columns, has_rule = [], 0, 0, False
-    for y, bits in enumerate([*rows, 0]):
-        if bits:
-            top = top if columns else y
-            columns |= bits
-            has_rule = has_rule or (bits.bit_count() >= _RULE and "1" * _RULE in f"{bits:b}")
-        elif columns:
-            left = (columns & -columns).bit_length() - 1
-            boxes.append((Rect(left, top, columns.bit_length() - left, y - top), has_rule))
-            columns, has_rule = 0, False
+    boxes = []
+    for top, bottom in runs(differs.any(axis=1)):
+        box, _ = extent(differs[top:bottom])
+        boxes.append((box.moved(0, top), _RULE in differs[top:bottom].tobytes()))
     return boxes

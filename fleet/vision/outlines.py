@@ -49,7 +49,7 @@ def outline(frame: Frame, mark: Rect, area: Rect, size: tuple[int, int]) -> list
         Rect(inner.right, inner.y, MARK_WIDTH, inner.h),
     )
     return [
-        stroke._replace(x=stroke.x + window.x, y=stroke.y + window.y)
+        stroke.moved(window.x, window.y)
         for side in sides
         for stroke in _clear_parts(ink, side.clipped(Rect(0, 0, window.w, window.h)))
     ]

@@ -91,7 +91,7 @@ async def _texts_of(rgb: _Picture) -> list[Match]:
     margin = 16
     padded = np.pad(rgb, ((margin, margin), (margin, margin), (0, 0)), "edge")
     return [
-        Match(each.box._replace(x=each.box.x - margin, y=each.box.y - margin), each.text)
+        Match(each.box.moved(-margin, -margin), each.text)
         for each in await labels(frame_of(from_rgb(padded)))
     ]
 

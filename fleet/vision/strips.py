@@ -52,10 +52,10 @@ def cut(pixels: Pixels, box: Rect) -> list[Line]:
     """The lines in `box`: usually one, and none if it holds only a border or a caret."""
     around = box.grown(_RIM, 1).clipped(Rect(0, 0, pixels.shape[1], pixels.shape[0]))
     crop = np.ascontiguousarray(pixels[around.y : around.bottom, around.x : around.right])
-    inner = Rect(box.x - around.x, box.y - around.y, box.w, box.h)
+    inner = box.moved(-around.x, -around.y)
     key = (xxhash.xxh3_128_digest(crop.data), crop.shape, inner)
     return [
-        Line(Rect(at.x + around.x, at.y + around.y, at.w, at.h), strip)
+        Line(at.moved(around.x, around.y), strip)
         for at, strip in _cuts.get(key, lambda: _cut(crop, inner))
     ]
 

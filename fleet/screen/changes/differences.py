@@ -85,7 +85,7 @@ def _compared(
         x, y = index % columns * TILE, index // columns * TILE
         old, new = before.tiles[index], after.tiles[index]
         inner, pixels = _tile_change(old, new)
-        box = Rect(x + inner.x, y + inner.y, inner.w, inner.h)
+        box = inner.moved(x, y)
         touching = [at for at, area in enumerate(areas) if area.overlaps(box)]
         if not touching or areas[touching[0]].contains(box):
             parts[touching[0] if touching else -1].append(Change(box, pixels))
@@ -95,9 +95,8 @@ def _compared(
             part = box if at == -1 else areas[at].clipped(box)
             within = mask[part.y - y : part.bottom - y, part.x - x : part.right - x]
             if within.any():
-                inner, pixels = _extent(within)
-                inner = Rect(part.x + inner.x, part.y + inner.y, inner.w, inner.h)
-                parts[at].append(Change(inner, pixels))
+                inner, pixels = extent(within)
+                parts[at].append(Change(inner.moved(part.x, part.y), pixels))
                 within[:] = False
     return [_clustered(each) for each in parts]
 
@@ -182,10 +181,10 @@ class Repaints:
 
 def _tile_change(before: Tile, after: Tile) -> tuple[Rect, int]:
     key = before.digest + after.digest
-    return _tile_changes.get(key, lambda: _extent(before.pixels != after.pixels))
+    return _tile_changes.get(key, lambda: extent(before.pixels != after.pixels))
 
 
-def _extent(mask: Mask) -> tuple[Rect, int]:
+def extent(mask: Mask) -> tuple[Rect, int]:
     """The box around the set pixels, of which there must be some, and how many they are."""
     (height, width), across, down = mask.shape, mask.tobytes(), mask.T.tobytes()
     x, y = down.find(1) // height, across.find(1) // width
