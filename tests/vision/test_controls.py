@@ -65,6 +65,17 @@ async def test_a_glossy_list_is_one_control():
     assert (await read_value(screen.frame, control.text_area)).text == "EUR"
 
 
+async def test_a_pale_outline_whose_corners_fade_away_is_a_box_and_no_underline():
+    screen = Screen(paper="white")
+    label = screen.write(20, 49, "Town")
+    for y in (40, 73):
+        screen.pen.line((106, y, 293, y), "#e0e0e0")
+    for x in (100, 299):
+        screen.pen.line((x, 46, x, 67), "#e0e0e0")
+    [control] = await controls_of(screen.frame, [label])
+    assert (control.box.y, control.box.bottom) == (41, 73)
+
+
 async def test_a_short_selection_is_no_checkbox():
     screen = Screen()
     label, box = screen.write(20, 45, "Header"), entry(screen, 100, 40)
@@ -105,6 +116,14 @@ async def test_a_proof_does_not_assume_that_a_stroke_in_a_word_is_an_l():
     area = screen.write(20, 40, "aIIen", size=24).grown(8, 4)
     value = await read_value(screen.frame, area, strict=True)
     assert value.text == "aIIen" or {each.at for each in value.doubtful} >= {1, 2}
+
+
+async def test_the_bar_of_a_dollar_sign_is_no_caret():
+    screen = Screen((160, 36), "white")
+    screen.pen.fontmode = "1"  # Without smoothing, the bar is as even as a caret.
+    screen.write(8, 4, "$25", size=17)
+    value = await read_value(screen.frame, screen.frame.bounds)
+    assert (value.text, value.doubtful) == ("$25", ())
 
 
 def test_only_a_faint_speck_is_too_little_to_prove_a_click():
