@@ -37,10 +37,6 @@ def boxes_in(frame: Frame, band: Rect) -> list[Rect]:
     return [box for box in placed if band.y - 2 <= box.centre[1] < band.bottom + 2]
 
 
-def forget() -> None:
-    _boxes.clear()
-
-
 def _detect(frame: Frame, window: Rect) -> list[Rect]:
     import cv2
 

@@ -98,7 +98,3 @@ def _may_be_slight(readings: frozenset[str]) -> bool:
 
 def _is_slight(char: str) -> bool:
     return char in _NARROW or not char.isalnum()
-
-
-def forget() -> None:
-    _readings.clear()

@@ -34,10 +34,6 @@ def isolate(frame: Frame, area: Rect) -> list[Line]:
     return [Line(box.moved(area.x, area.y), strip) for box, strip in lines]
 
 
-def forget() -> None:
-    _isolated.clear()
-
-
 def _isolate(pixels: Pixels) -> list[Line]:
     rgb = to_rgb(pixels).astype(np.int16)
     colours, counts = np.unique(pixels, return_counts=True)

@@ -58,12 +58,9 @@ def lines_below(lines: Sequence[Line], box: Rect) -> Sequence[Line]:
     ]
 
 
-def forget() -> None:
+def forget_recent() -> None:
     with _turn:
         _recent.clear()
-    _layouts.clear()
-    _windows.clear()
-    strips.forget()
 
 
 def _lay_out(frame: Frame) -> list[Line]:

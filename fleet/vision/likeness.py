@@ -64,11 +64,6 @@ def unlikeness(strips: Sequence[Strip], label: str) -> list[float]:
     return [known[strip] or 0.0 for strip in strips]
 
 
-def forget() -> None:
-    _pieces_of.clear()
-    _scores.clear()
-
-
 def _judged(strips: Sequence[Strip], label: str) -> list[float]:
     roomy = [each.picture.shape[1] >= _NARROWEST_LETTER * len(label) for each in strips]
     scores = np.full(len(strips), np.inf)

@@ -101,10 +101,6 @@ def in_script_of(text: str, passage: Passage) -> Passage:
     return Passage(passage.line, letters)
 
 
-def forget() -> None:
-    _letters.clear()
-
-
 def _beneath(passage: Passage, box: Rect) -> Passage | None:
     letters = [
         each for each in passage.letters if box.x <= (each.left + each.right) / 2 <= box.right

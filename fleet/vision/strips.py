@@ -76,10 +76,6 @@ def columns_of(strip: Strip, left: int, right: int) -> Strip:
     return Strip(_digest(picture), picture, cells)
 
 
-def forget() -> None:
-    _cuts.clear()
-
-
 def _cut(crop: Pixels, inner: Rect) -> list[Line]:
     rgb = to_rgb(crop).astype(np.int16)
     rim = np.concatenate([crop[0], crop[-1], crop[:, 0], crop[:, -1]])

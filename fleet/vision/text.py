@@ -12,7 +12,7 @@ from statistics import fmean
 
 from fleet.screen import Frame, Rect
 from fleet.screen.changes.clocks import time_spans
-from fleet.vision import detect, glyphs, isolate, layout, likeness, readers, scan, second
+from fleet.vision import glyphs, layout, likeness, scan, second
 from fleet.vision.doubt import doubts_at_a_glance
 from fleet.vision.match import Doubt, Match, in_reading_order, in_rows
 from fleet.vision.passage import Passage, is_in
@@ -171,10 +171,9 @@ async def reads_as_time(frame: Frame, box: Rect) -> bool:
 
 def forget() -> None:
     """Empty every cache, as a benchmark needs. The models stay loaded."""
-    for memo in (_readings, _matches, _candidates, _clocks):
+    layout.forget_recent()
+    for memo in Memo.every:
         memo.clear()
-    for module in (detect, glyphs, isolate, layout, likeness, readers):
-        module.forget()
 
 
 def _distinct(found: Sequence[Match], area: Rect) -> list[Match]:

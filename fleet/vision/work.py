@@ -10,7 +10,8 @@ import os
 import threading
 from collections.abc import Callable, Hashable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Generic, TypeVar
+from typing import Any, ClassVar, Generic, TypeVar
+from weakref import WeakSet
 
 from cachetools import LRUCache, cached
 
@@ -21,6 +22,8 @@ _ENTRY_BYTES = 300
 
 class Memo(Generic[V]):
     """Keeps the results most recently used, up to about `megabytes` as told by `size_of`."""
+
+    every: ClassVar[WeakSet[Memo[Any]]] = WeakSet()
 
     def __init__(self, megabytes: float, size_of: Callable[[V], int]) -> None:
         limit = megabytes * 2**20
@@ -36,6 +39,7 @@ class Memo(Generic[V]):
             return make()
 
         self.get = get
+        Memo.every.add(self)
 
     def peek(self, key: Hashable) -> V | None:
         with self._lock:

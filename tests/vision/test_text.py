@@ -176,14 +176,14 @@ def test_a_patched_layout_equals_a_fresh_one():
     chance = random.Random(1)
     screen = desktop()
     for _ in range(60):
-        layout.forget()
+        text.forget()
         earlier = screen.frame
         lines(earlier)
         x, y = chance.randrange(600), chance.randrange(20) * 20
         screen.pen.rectangle((x, y, x + chance.randrange(90), y + 19), "#f0f0f0")
         screen.write(x, y, chance.choice(["", "on", "Apply", "a longer line of some words"]))
         patched = lines(screen.frame)
-        layout.forget()
+        text.forget()
         assert patched == lines(screen.frame)
 
 
