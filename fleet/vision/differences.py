@@ -13,7 +13,7 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial, reduce
+from functools import reduce
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -110,7 +110,7 @@ class Comparer:
             return Difference(region, everyone, cause="ambient")
         excuses = {name: self._excuse(name, region) for name in members}
         judged = [name for name in members if not excuses[name]]
-        alike = await _workers.run(partial(_by_pixels, self._frames, judged, region))
+        alike = await _workers.run(_by_pixels, self._frames, judged, region)
         moving = [name for name in members if excuses[name] == "ambient"]
         presumed = 0
         if 0 < len(judged) < len(moving):
@@ -217,7 +217,7 @@ async def phrase_at(
     frame: Frame, region: Rect, within: Rect, languages: Sequence[str]
 ) -> list[Word]:
     """The words that touch a region, and those that run on from them. Secrets are masked."""
-    lines = await _workers.run(partial(layout.lines_of, frame))
+    lines = await _workers.run(layout.lines_of, frame)
     if not (boxes := [line.box for line in lines if line.box.overlaps(region)]):
         return []
     # Whole lines are read, because half of a secret would not be recognised.

@@ -55,7 +55,7 @@ _found: Memo[list[Match]] = Memo(4, lambda matches: 200 * len(matches))
 
 
 async def load_template(path: str | os.PathLike[str]) -> Template:
-    return await _workers.run(partial(check_template, path))
+    return await _workers.run(check_template, path)
 
 
 def check_template(path: str | os.PathLike[str]) -> Template:

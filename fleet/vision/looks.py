@@ -73,7 +73,7 @@ async def sort_looks(
     With a `region`, what lies outside it is not compared.
     """
     frames, expected = dict(frames), expected or {}
-    looks = await _workers.run(partial(_sort, frames, expected, region))
+    looks = await _workers.run(_sort, frames, expected, region)
     comparer = Comparer(frames, expected)
     # The largest look is read first, because the budget for reading may run out.
     for at, look in reversed(list(enumerate(looks))):

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from functools import partial, reduce
+from functools import reduce
 from statistics import median
 from typing import NamedTuple
 
@@ -54,14 +54,14 @@ async def panes_of(
 ) -> list[Pane]:
     """The parts of `area` that might scroll, the smallest first. `known` has scrolled before."""
     texts = [each.box for each in await labels(frame, languages=languages)]
-    return await _workers.run(partial(_panes, frame, area, texts, down, known))
+    return await _workers.run(_panes, frame, area, texts, down, known)
 
 
 async def scrolled(before: Frame, after: Frame, pane: Rect, *, down: bool) -> Scrolled | None:
     """What moved up or down in the columns of `pane`, and how far."""
     if before is after or before.size != after.size:
         return None
-    moved = await _workers.run(partial(_scrolled, before, after, pane, down))
+    moved = await _workers.run(_scrolled, before, after, pane, down)
     if moved or before.content_key(pane) == after.content_key(pane):
         return moved
     # At a scale such as 150%, a program may draw a row anew for each place that it is in.

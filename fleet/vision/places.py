@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial, reduce
+from functools import reduce
 
 from fleet.screen import Frame, Rect
 from fleet.vision.edges import Edges, edges_of
@@ -35,7 +35,7 @@ class Place:
         """Those of the matches that lie here."""
         if not matches:
             return []
-        return await _workers.run(partial(self._keep, await self._labels(), matches))
+        return await _workers.run(self._keep, await self._labels(), matches)
 
     async def things(self, *, to_read: bool = False) -> list[Match]:
         """The texts, boxes, empty cells and icons that lie here, the nearest first.

@@ -51,7 +51,7 @@ async def png(
         raise bad_request(f"there is nothing to picture in {list(area)}")
     if not (scale > 0 and area.area * scale * scale <= MAX_PIXELS):
         raise bad_request(f"a picture cannot be made at scale {scale}", "Use a scale such as 0.5.")
-    return await _workers.run(partial(_encode, frame, area, scaled_size(area, scale), marks))
+    return await _workers.run(_encode, frame, area, scaled_size(area, scale), marks)
 
 
 def forget() -> None:

@@ -61,7 +61,7 @@ _fits: Memo[list[_Place]] = Memo(2, lambda places: 150 * len(places))
 
 
 async def find_rescaled(frame: Frame, sought: Sought, area: Rect) -> list[Match]:
-    places = await _workers.run(partial(_places, frame, sought, area))
+    places = await _workers.run(_places, frame, sought, area)
     if not places:
         return []
     texts = await _texts_of(sought.rgb)
@@ -70,7 +70,7 @@ async def find_rescaled(frame: Frame, sought: Sought, area: Rect) -> list[Match]
     least = 0 if worded else max(_LEAST_LIKENESS_OF_AN_ICON, places[0].likeness - _RUNNER_UP)
     for box in (each.box for each in places if each.likeness >= least):
         seen = to_rgb(frame.pixels(box))
-        alike = await _workers.run(partial(_looks_alike, sought, seen, worded))
+        alike = await _workers.run(_looks_alike, sought, seen, worded)
         if alike and _read_alike(texts, await _texts_of(seen)):
             matches.append(Match(box))
     return matches

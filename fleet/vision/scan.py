@@ -31,7 +31,7 @@ workers = Workers("text", 4)
 
 async def choose_reader(text: str, languages: Sequence[str]) -> Reader:
     if needs_choosing(text, languages):
-        return await workers.run(partial(reader_for, text, languages))
+        return await workers.run(reader_for, text, languages)
     return BUNDLED
 
 
@@ -46,7 +46,7 @@ async def in_turns(things: Iterable[T], examine: Callable[[T], Iterable[R]]) -> 
         while waiting and time.monotonic() < ends:
             results.extend(examine(waiting.popleft()))
 
-    await workers.run(partial(take_turn, things))
+    await workers.run(take_turn, things)
     while waiting:
         await workers.run(take_turn)
     return results
@@ -69,7 +69,7 @@ async def passages(
 ) -> list[Passage]:
     """What was read in and around `area`."""
     if thorough:
-        return await workers.run(partial(second.merged, *await both_readings(frame, area, reader)))
+        return await workers.run(second.merged, *await both_readings(frame, area, reader))
     read = await each_line(frame, area, reader, lambda line: [reader.read(line)])
     return [passage for passage in read if passage.letters]
 
@@ -97,4 +97,4 @@ async def _prepare(reader: Reader, lines: Iterable[Line]) -> None:
     if reader.tesseract_languages:
         every = await workers.run(lambda: list(lines))
         for start in range(0, len(every), _LINES_AT_ONCE):
-            await workers.run(partial(reader.prepare, every[start : start + _LINES_AT_ONCE]))
+            await workers.run(reader.prepare, every[start : start + _LINES_AT_ONCE])

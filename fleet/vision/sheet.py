@@ -5,7 +5,7 @@ from __future__ import annotations
 import io
 import math
 from collections.abc import Sequence
-from functools import cache, partial
+from functools import cache
 from typing import TYPE_CHECKING
 
 from fleet.vision.differences import Difference, Variant
@@ -31,7 +31,7 @@ _workers = Workers("sheet", 1)
 
 async def contact_sheet(looks: Sequence[Look]) -> bytes:
     """A PNG with a captioned picture of each look: at most the largest and the 59 rarest."""
-    return await _workers.run(partial(_draw_sheet, list(looks)))
+    return await _workers.run(_draw_sheet, list(looks))
 
 
 def _draw_sheet(looks: list[Look]) -> bytes:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import partial, reduce
+from functools import reduce
 from typing import NamedTuple
 
 from fleet.screen import Frame, Rect
@@ -32,7 +32,7 @@ async def surroundings(
         return Surroundings([], [], match.text, True)
     band = Rect(0, box.y - 3 * box.h, frame.width, 4 * box.h).clipped(frame.bounds)
     if not thorough:
-        band = await workers.run(partial(_lines_over, frame, box, band))
+        band = await workers.run(_lines_over, frame, box, band)
     near = await labels(frame, band, languages=languages, thorough=thorough)
     own = [each for each in near if each.box.overlaps(box) and _is_on_a_line_of(each.box, box)]
     if not own:

@@ -157,7 +157,7 @@ async def nearest_texts(
     """The few texts on the screen that are most like `text`, the nearest first."""
     area, reader = region or frame.bounds, await scan.choose_reader(text, languages)
     passages = await scan.passages(frame, area, reader)
-    return await scan.workers.run(partial(_nearest, passages, text, area))
+    return await scan.workers.run(_nearest, passages, text, area)
 
 
 async def reads_as_time(frame: Frame, box: Rect) -> bool:
@@ -221,7 +221,7 @@ async def _search_thoroughly(
     )
     if " " in phrase.text:
         found += await _search(frame, area, reader, phrase)
-        every = await scan.workers.run(partial(second.merged, first, detected))
+        every = await scan.workers.run(second.merged, first, detected)
         first_word = Phrase(phrase.text.split()[0])
         found += await scan.in_turns(
             every,

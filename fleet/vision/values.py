@@ -34,9 +34,7 @@ async def read_value(
     Ink that cannot be read is given as the doubtful character U+FFFD, so it is never "empty".
     """
     reader = await scan.choose_reader("", languages)
-    return await scan.workers.run(
-        partial(_read_value, frame, area.clipped(frame.bounds), reader, strict)
-    )
+    return await scan.workers.run(_read_value, frame, area.clipped(frame.bounds), reader, strict)
 
 
 async def read_pattern(
@@ -59,7 +57,7 @@ async def read_pattern(
     if not values and 0 < area.h <= _TALLEST_FIELD:
         # The line finder can miss selected text, and a label's other font can spoil the measuring.
         roomy = area.grown(2, 0).clipped(frame.bounds)
-        values = await scan.workers.run(partial(_values_in_field, frame, roomy, reader, wanted))
+        values = await scan.workers.run(_values_in_field, frame, roomy, reader, wanted)
     return [value for row in in_rows(values, lambda each: each.box) for value in row]
 
 

@@ -10,11 +10,12 @@ import os
 import threading
 from collections.abc import Callable, Hashable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar, Generic, ParamSpec, TypeVar
 from weakref import WeakSet
 
 from cachetools import LRUCache, cached
 
+P = ParamSpec("P")
 V = TypeVar("V")
 
 _ENTRY_BYTES = 300
@@ -60,10 +61,10 @@ class Workers:
     def __init__(self, name: str, most: int) -> None:
         self._pool = ThreadPoolExecutor(min(most, os.cpu_count() or 1), f"fleet-{name}")
 
-    async def run(self, work: Callable[[], V]) -> V:
+    async def run(self, work: Callable[P, V], *args: P.args, **kwargs: P.kwargs) -> V:
         """Cancelling drops work that has not begun. What has begun ends, and is cached."""
-        return await asyncio.wrap_future(self._pool.submit(work))
+        return await asyncio.wrap_future(self._pool.submit(work, *args, **kwargs))
 
     async def cached(self, memo: Memo[V], key: Hashable, make: Callable[[], V]) -> V:
         value = memo.peek(key)
-        return value if value is not None else await self.run(lambda: memo.get(key, make))
+        return value if value is not None else await self.run(memo.get, key, make)

@@ -11,7 +11,6 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from difflib import SequenceMatcher
-from functools import partial
 
 from fleet.errors import FleetError
 from fleet.screen import Frame, Rect
@@ -61,7 +60,7 @@ async def _compare(
     free += _around(region, frame.bounds) if region else []
     texts = [area for area in look.areas if area.holds != "anything"]
     boxes = [*free, *(area.box for area in texts)]
-    *inside, rest = await _workers.run(partial(changes_by_area, look.frame, frame, boxes))
+    *inside, rest = await _workers.run(changes_by_area, look.frame, frame, boxes)
     if sum(each.is_caret for each in rest) <= _MOST_CARETS:
         rest = [each for each in rest if not each.is_caret]
     if len(arrows := [it for it in rest if _is_arrow(look.frame, frame, it.box)]) <= _MOST_CARETS:
