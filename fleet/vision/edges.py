@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import numpy.typing as npt
@@ -28,7 +28,7 @@ class Shape(NamedTuple):
 class Edges:
     def __init__(self, pixels: Pixels) -> None:
         self.pixels = pixels
-        across, down = _steps(pixels, axis=1), _steps(pixels, axis=0)
+        across, down = steps(pixels, axis=1), steps(pixels, axis=0)
         self.upright: Mask = across >= _FAINTEST_RULE
         """Where a pixel differs from the one on its left."""
         self.level: Mask = down >= _FAINTEST_RULE
@@ -39,17 +39,8 @@ class Edges:
     def shapes(self) -> list[Shape]:
         import cv2
 
-        closed = cv2.morphologyEx(
-            self.marks.view(np.uint8), cv2.MORPH_CLOSE, np.ones((3, 3), np.uint8)
-        )
-        contours, family = cv2.findContours(closed, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
-        parents = family[0, :, 3].tolist() if contours else []
-        boxes = [Rect(*cv2.boundingRect(each)) for each in contours]
-        shapes = {at: Shape(boxes[at], []) for at, parent in enumerate(parents) if parent < 0}
-        for box, parent in zip(boxes, parents, strict=True):
-            if parent >= 0:
-                shapes[parent].holes.append(box)
-        return list(shapes.values())
+        square = np.ones((3, 3), np.uint8)
+        return shapes_in(cv2.morphologyEx(self.marks.view(np.uint8), cv2.MORPH_CLOSE, square))
 
     def rules(self, left: int, right: int) -> npt.NDArray[np.intp]:
         """The rows in which a line, or the edge of a stripe, runs from `left` to `right`."""
@@ -72,7 +63,23 @@ def runs(flags: Mask) -> list[tuple[int, int]]:
     return list(zip(ends[::2], ends[1::2], strict=True))
 
 
-def _steps(pixels: Pixels, axis: int) -> npt.NDArray[np.uint8]:
+def shapes_in(mask: npt.NDArray[Any]) -> list[Shape]:
+    """The connected parts of a picture of zeros and ones, one byte each."""
+    import cv2
+
+    # Tracing outlines skips blank space, and so is far quicker than labelling every pixel.
+    contours, family = cv2.findContours(mask, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
+    parents = family[0, :, 3].tolist() if contours else []
+    boxes = [Rect(*cv2.boundingRect(each)) for each in contours]
+    shapes = {at: Shape(boxes[at], []) for at, parent in enumerate(parents) if parent < 0}
+    for box, parent in zip(boxes, parents, strict=True):
+        if parent >= 0:
+            shapes[parent].holes.append(box)
+    return list(shapes.values())
+
+
+def steps(pixels: Pixels, axis: int) -> npt.NDArray[np.uint8]:
+    """How far each pixel's colour is from the one above it (axis 0), or on its left (axis 1)."""
     import cv2
 
     colours = np.ascontiguousarray(pixels).view(np.uint8).reshape(*pixels.shape, 4)

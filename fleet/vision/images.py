@@ -14,7 +14,8 @@ import numpy.typing as npt
 import xxhash
 
 from fleet.errors import bad_request
-from fleet.screen import Frame, Rect, to_rgb
+from fleet.screen import Frame, Rect, from_rgb, to_rgb
+from fleet.screen.tiles import colour_distance, rgb_distance
 from fleet.vision.match import Match, in_reading_order
 from fleet.vision.rescaled import Sought, find_rescaled
 from fleet.vision.work import Memo, Workers
@@ -176,25 +177,21 @@ def _search_block(frame: Frame, template: Template, block: Rect) -> list[_Place]
     import cv2
 
     width, height = template.size
-    screen = to_rgb(frame.pixels(block))
+    pixels = frame.pixels(block)
     slack = min(_PIXEL_SLACK, template.contrast // 3)
     row, column = template.probes[0]
-    shifted = screen[row : row + block.h - height + 1, column : column + block.w - width + 1]
-    near = np.ones(shifted.shape[:2], np.bool_)
-    for channel, level in enumerate(template.rgb[row, column].tolist()):
-        plane = np.ascontiguousarray(shifted[..., channel])
-        near &= (plane >= max(0, level - slack)) & (plane <= min(255, level + slack))
-    ys, xs = np.nonzero(near)
+    shifted = pixels[row : row + block.h - height + 1, column : column + block.w - width + 1]
+    colour = from_rgb(template.rgb[row, column])
+    ys, xs = np.nonzero(colour_distance(shifted, np.full_like(shifted, colour)) <= slack)
+    screen = to_rgb(pixels)
     for row, column in template.probes[1:]:
         if not len(ys):
             return []
-        off = screen[ys + row, xs + column].astype(np.int16) - template.rgb[row, column]
-        keep = np.abs(off).max(axis=1) <= slack
+        keep = rgb_distance(screen[ys + row, xs + column], template.rgb[row, column]) <= slack
         ys, xs = ys[keep], xs[keep]
     places = []
     for y, x in zip(ys.tolist(), xs.tolist(), strict=True):
-        seen = screen[y : y + height, x : x + width].astype(np.int16)
-        error = (np.abs(seen - template.rgb).max(axis=2) * template.opaque).astype(np.uint8)
+        error = rgb_distance(screen[y : y + height, x : x + width], template.rgb) * template.opaque
         mean = float(error[template.opaque].mean())
         patch = cv2.blur(error, (3, 3)).max()
         if mean <= _MEAN_SLACK and patch <= min(_PATCH_SLACK, slack) and error.max() <= slack:

@@ -224,7 +224,7 @@ def _compare(ours: Tile, theirs: Tile, window: Window) -> list[tuple[Rect, bool]
     differs = np.zeros((TILE, TILE + 1), bool)
     differs[window] = ours.pixels[window] != theirs.pixels[window]
     boxes = []
-    for top, bottom in runs(differs.any(axis=1)):
+    for top, bottom in runs(differs.max(axis=1)):
         box, _ = extent(differs[top:bottom])
         boxes.append((box.moved(0, top), _RULE in differs[top:bottom].tobytes()))
     return boxes

@@ -87,7 +87,7 @@ def _encode(frame: Frame, area: Rect, size: tuple[int, int], marks: Sequence[Rec
 def _compress(
     frame: Frame, source: Rect, span: tuple[float, float], rows: Rect, outlines: Sequence[Rect]
 ) -> _Band:
-    from PIL import Image, ImageDraw
+    from PIL import Image
 
     image = frame.image(source)
     factor = source.w // rows.w
@@ -97,8 +97,7 @@ def _compress(
         box = (0, span[0], source.w, span[1])
         image = image.resize((rows.w, rows.h), Image.Resampling.BOX, box)
     for each in outlines:
-        corners = (each.x, each.y - rows.y, each.right - 1, each.bottom - 1 - rows.y)
-        ImageDraw.Draw(image).rectangle(corners, MARK_COLOUR)
+        image.paste(MARK_COLOUR, (each.x, each.y - rows.y, each.right, each.bottom - rows.y))
     plain = np.frombuffer(image.tobytes(), np.uint8).reshape(rows.h, -1)
     filtered = np.empty((rows.h, 1 + rows.w * 3), np.uint8)
     # The first row is unfiltered: it may not depend on the band above.

@@ -14,6 +14,7 @@ import numpy as np
 import numpy.typing as npt
 
 from fleet.screen import Pixels, Rect
+from fleet.vision.edges import shapes_in, steps
 
 TALLEST_STROKE = 64
 """A longer upright edge is a border."""
@@ -136,13 +137,7 @@ def _confine_opencv() -> None:
 def _edges(pixels: Pixels) -> _Mask:
     import cv2
 
-    height, width = pixels.shape
-    step = np.zeros((height, width), np.uint8)
-    if width < 2:
-        return step
-    colours = pixels.view(np.uint8).reshape(height, width, 4)
-    red, green, blue, _ = cv2.split(cv2.absdiff(colours[:, 1:], colours[:, :-1]))
-    step[:, 1:] = cv2.max(cv2.max(red, green), blue)
+    step = steps(pixels, axis=1)
     # A photograph has few pixels that equal their neighbour. There only strong edges count.
     plain = cv2.blur((step == 0).view(np.uint8) * np.uint8(255), (21, 21)) > 100
     return np.asarray((step > _STEP_ON_TEXTURE) | ((step > _STEP_ON_PLAIN) & plain), np.uint8)
@@ -239,13 +234,9 @@ def _blobs(edges: _Mask) -> list[_Run]:
     import cv2
 
     smeared = cv2.dilate(edges, np.ones((1, 2), np.uint8))
-    # Tracing outlines skips blank space, and so is far quicker than labelling every pixel.
-    outlines, family = cv2.findContours(smeared, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
-    parents = family[0, :, 3].tolist() if outlines else []
-    outer = [outline for outline, parent in zip(outlines, parents, strict=True) if parent < 0]
     # An edge lies one pixel past its stroke, and the smear adds another.
     blobs = []
-    for x, y, w, h in map(cv2.boundingRect, outer):
+    for (x, y, w, h), _ in shapes_in(smeared):
         if h <= _TALLEST_LINE:
             blob = _Run(x, y, x + max(1, w - 2), y + h, slender=w - 2 <= 0.5 * h)
             if h >= _BOX_HEIGHT:

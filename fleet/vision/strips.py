@@ -11,6 +11,7 @@ import numpy.typing as npt
 import xxhash
 
 from fleet.screen import Pixels, Rect, to_rgb
+from fleet.screen.tiles import colour_distance
 from fleet.vision.edges import runs
 from fleet.vision.work import Memo
 
@@ -77,14 +78,13 @@ def columns_of(strip: Strip, left: int, right: int) -> Strip:
 
 
 def _cut(crop: Pixels, inner: Rect) -> list[Line]:
-    rgb = to_rgb(crop).astype(np.int16)
     rim = np.concatenate([crop[0], crop[-1], crop[:, 0], crop[:, -1]])
     # The rim is background unless a rule runs along it; then most of the inside is.
-    samples = (rim, crop[inner.y : inner.bottom])
-    papers = dict.fromkeys(int(np.sort(each, axis=None)[each.size // 2]) for each in samples)
-    blank, distance = max((_against(paper, rgb, inner) for paper in papers), key=itemgetter(0))
+    inside = crop[inner.y : inner.bottom]
+    papers = dict.fromkeys(int(np.sort(each, axis=None)[each.size // 2]) for each in (rim, inside))
+    blank, distance = max((_against(paper, crop, inner) for paper in papers), key=itemgetter(0))
     if blank < max(2, inner.w // 25):
-        if np.ptp(rgb[inner.y : inner.bottom], axis=(0, 1)).max() < _LEAST_CONTRAST_ON_TEXTURE:
+        if np.ptp(to_rgb(inside), axis=(0, 1)).max() < _LEAST_CONTRAST_ON_TEXTURE:
             return []
         return [Line(Rect(0, 0, *crop.shape[::-1]), in_colour(crop))]
     distance[: inner.y] = distance[inner.bottom :] = 0
@@ -103,12 +103,9 @@ def lines_of_ink(distance: npt.NDArray[np.int16]) -> list[Line]:
     return [line for top, bottom in _bands(ink) if (line := _line(ink, top, bottom))]
 
 
-def _against(
-    paper: int, rgb: npt.NDArray[np.int16], inner: Rect
-) -> tuple[int, npt.NDArray[np.int16]]:
+def _against(paper: int, crop: Pixels, inner: Rect) -> tuple[int, npt.NDArray[np.int16]]:
     """With `paper` as background: the count of blank columns, and each pixel's distance."""
-    off = np.abs(rgb - to_rgb(np.array([paper], np.uint32)))
-    distance = np.maximum(np.maximum(off[..., 0], off[..., 1]), off[..., 2])
+    distance = colour_distance(crop, np.full_like(crop, paper)).astype(np.int16)
     inside = distance[inner.y : inner.bottom]
     if inner.h >= _SMALLEST_BUTTON:
         _erase_outline(inside, inner)
