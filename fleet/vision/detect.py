@@ -5,7 +5,8 @@ from __future__ import annotations
 import numpy as np
 import numpy.typing as npt
 
-from fleet.screen import Frame, Rect, to_rgb
+from fleet.screen import Frame, Pixels, Rect, to_rgb
+from fleet.vision.edges import steps
 from fleet.vision.models import detector
 from fleet.vision.work import Memo
 
@@ -40,16 +41,15 @@ def boxes_in(frame: Frame, band: Rect) -> list[Rect]:
 def _detect(frame: Frame, window: Rect) -> list[Rect]:
     import cv2
 
-    colours = to_rgb(frame.pixels(window))[..., ::-1]
-    rows, columns = (_worth_seeing(colours, axis) for axis in (0, 1))
+    pixels = frame.pixels(window)
+    rows, columns = (_worth_seeing(pixels, axis) for axis in (0, 1))
     if not (len(rows) and len(columns)):
         return []
     # The last row and column are repeated, to fill the model's grid.
     rows, columns = (
         np.pad(each, (0, -len(each) % _MODEL_GRID), "edge") for each in (rows, columns)
     )
-    image = colours[rows][:, columns]
-    chances = detector().run(image)[0]
+    chances = detector().run(to_rgb(pixels[rows][:, columns])[..., ::-1])[0]
     _, parts, stats, _ = cv2.connectedComponentsWithStats((chances > _LIKELY).view(np.uint8))
     boxes = []
     for part, (x, y, w, h, _) in enumerate(stats[1:].tolist(), 1):
@@ -62,9 +62,9 @@ def _detect(frame: Frame, window: Rect) -> list[Rect]:
     return boxes
 
 
-def _worth_seeing(colours: npt.NDArray[np.uint8], axis: int) -> npt.NDArray[np.intp]:
+def _worth_seeing(pixels: Pixels, axis: int) -> npt.NDArray[np.intp]:
     """The rows or columns near an edge. The model's time goes by area, and most of it is blank."""
-    steps = np.abs(np.diff(colours.astype(np.int16), axis=axis)).max(axis=(1 - axis, 2), initial=0)
+    strongest = steps(pixels, axis).max(axis=1 - axis)[1:]
     reach = np.ones(2 * _BLANK_KEPT[axis] + 1)
-    near = np.convolve(np.append(steps >= _FAINTEST_EDGE, False), reach)
+    near = np.convolve(np.append(strongest >= _FAINTEST_EDGE, False), reach)
     return np.flatnonzero(near[_BLANK_KEPT[axis] : -_BLANK_KEPT[axis]])

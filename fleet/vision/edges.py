@@ -42,9 +42,9 @@ class Edges:
         square = np.ones((3, 3), np.uint8)
         return shapes_in(cv2.morphologyEx(self.marks.view(np.uint8), cv2.MORPH_CLOSE, square))
 
-    def rules(self, left: int, right: int) -> npt.NDArray[np.intp]:
+    def rules(self, left: int, right: int) -> list[int]:
         """The rows in which a line, or the edge of a stripe, runs from `left` to `right`."""
-        return np.flatnonzero(self.level[:, left:right].mean(axis=1) >= 0.92)
+        return np.flatnonzero(self.level[:, left:right].mean(axis=1) >= 0.92).tolist()
 
 
 _edges: Memo[Edges] = Memo(32, lambda edges: 7 * edges.pixels.size)

@@ -12,6 +12,8 @@ import numpy as np
 import numpy.typing as npt
 
 from fleet.screen import Frame, Rect
+from fleet.screen.tiles import colour_distance
+from fleet.vision.edges import Mask, runs
 
 MARK_COLOUR = (255, 0, 144)
 MARK_WIDTH = 2
@@ -20,8 +22,6 @@ MARK_WIDTH = 2
 _LANE = MARK_WIDTH + 2
 _REACH_ACROSS, _REACH_DOWN = 160, 12
 _CONTRAST = 24
-
-_Mask = npt.NDArray[np.bool_]
 
 
 def outline(frame: Frame, mark: Rect, area: Rect, size: tuple[int, int]) -> list[Rect]:
@@ -55,15 +55,15 @@ def outline(frame: Frame, mark: Rect, area: Rect, size: tuple[int, int]) -> list
     ]
 
 
-def _ink(frame: Frame, area: Rect, window: Rect, across: float, down: float) -> _Mask:
+def _ink(frame: Frame, area: Rect, window: Rect, across: float, down: float) -> Mask:
     """For each pixel of a window of the picture, whether the screen has an edge under it."""
     columns = area.x + (np.arange(window.x, window.right + 1) / across).astype(int)
     rows = area.y + (np.arange(window.y, window.bottom + 1) / down).astype(int)
     x, y = int(columns[0]), int(rows[0])
     source = Rect(x, y, int(columns[-1]) - x, int(rows[-1]) - y).grown(1, 1).clipped(frame.bounds)
-    colours = np.asarray(frame.image(source), np.int16)
-    beside = np.abs(np.diff(colours, axis=1)).max(axis=2) > _CONTRAST
-    beneath = np.abs(np.diff(colours, axis=0)).max(axis=2) > _CONTRAST
+    pixels = frame.pixels(source)
+    beside = colour_distance(pixels[:, 1:], pixels[:, :-1]) > _CONTRAST
+    beneath = colour_distance(pixels[1:], pixels[:-1]) > _CONTRAST
     edges = np.zeros((source.h, source.w), bool)
     edges[:, 1:] |= beside
     edges[:, :-1] |= beside
@@ -84,15 +84,14 @@ def _clearest(ink: npt.NDArray[np.int_]) -> int:
     return int(np.convolve(ink, np.ones(_LANE, int), "valid").argmin())
 
 
-def _clear_parts(ink: _Mask, side: Rect) -> list[Rect]:
+def _clear_parts(ink: Mask, side: Rect) -> list[Rect]:
     if not side.area:
         return []
     lies = side.w > side.h
-    blocked = ink[side.y : side.bottom, side.x : side.right].any(axis=0 if lies else 1)
-    ends = np.flatnonzero(np.diff(np.concatenate(([True], blocked, [True])))).tolist()
+    blocked = ink[side.y : side.bottom, side.x : side.right].max(axis=0 if lies else 1)
     return [
         side._replace(x=side.x + start, w=end - start)
         if lies
         else side._replace(y=side.y + start, h=end - start)
-        for start, end in zip(ends[::2], ends[1::2], strict=True)
+        for start, end in runs(~blocked)
     ]

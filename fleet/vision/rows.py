@@ -43,7 +43,7 @@ def in_row(
     rules = edges.rules(both.x, both.right)
     upper, lower = sorted((anchor.centre[1], box.centre[1]))
     if not is_level(anchor, box):
-        if ((rules > upper) & (rules <= lower)).any():
+        if any(upper < y <= lower for y in rules):
             return False
         column = [each for each in alike if each != box and share_columns(each, box)]
         rivals = [
@@ -51,10 +51,10 @@ def in_row(
             for each in labels
             if share_columns(each, anchor) and not each.overlaps(anchor) and not each.overlaps(box)
         ]
-        bands = _bands(edges, anchor, box, rules.tolist())
+        bands = _bands(edges, anchor, box, rules)
         if not any(_is_one_row(band, tight, box, column, rivals) for band, tight in bands):
             return False
-    return not _is_walled_off(edges, anchor, box, rules.tolist())
+    return not _is_walled_off(edges, anchor, box, rules)
 
 
 def _bands(edges: Edges, anchor: Rect, box: Rect, rules: list[int]) -> Iterator[tuple[_Band, bool]]:
