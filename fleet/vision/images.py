@@ -16,7 +16,7 @@ import xxhash
 from fleet.errors import bad_request
 from fleet.screen import Frame, Rect, from_rgb, to_rgb
 from fleet.screen.tiles import colour_distance, rgb_distance
-from fleet.vision.match import Match, in_reading_order
+from fleet.vision.match import Match, in_reading_order, without_repeats
 from fleet.vision.rescaled import Sought, find_rescaled
 from fleet.vision.work import Memo, Workers
 
@@ -101,15 +101,11 @@ async def find_any_image(
     for each in () if found else templates:
         sought = Sought(each.key, each.rgb, each.opaque)
         found += await find_rescaled(frame, sought, region or frame.bounds)
-    matches: list[Match] = []
-    for match in found:
-        if not any(_is_same(match.box, other.box) for other in matches):
-            matches.append(match)
-    return in_reading_order(matches)
+    return in_reading_order(without_repeats(found, _is_same))
 
 
-def _is_same(one: Rect, other: Rect) -> bool:
-    return 2 * one.clipped(other).area > min(one.area, other.area)
+def _is_same(one: Match, other: Match) -> bool:
+    return 2 * one.box.clipped(other.box).area > min(one.box.area, other.box.area)
 
 
 def _decode(data: bytes, file: Path) -> npt.NDArray[np.uint8]:

@@ -45,5 +45,14 @@ def in_rows(things: Iterable[T], box_of: Callable[[T], Rect]) -> list[list[T]]:
     return [sorted(row, key=box_of) for row in rows]
 
 
+def without_repeats(things: Iterable[T], is_same: Callable[[T, T], bool]) -> list[T]:
+    """Each thing that is not the same as an earlier one that was kept."""
+    kept: list[T] = []
+    for thing in things:
+        if not any(is_same(thing, earlier) for earlier in kept):
+            kept.append(thing)
+    return kept
+
+
 def in_reading_order(matches: Iterable[Match]) -> list[Match]:
     return [match for row in in_rows(matches, lambda match: match.box) for match in row]

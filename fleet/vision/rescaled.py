@@ -18,7 +18,7 @@ import numpy.typing as npt
 
 from fleet.screen import Frame, Rect, from_rgb, to_rgb
 from fleet.screen.canvas import frame_of
-from fleet.vision.match import Match
+from fleet.vision.match import Match, without_repeats
 from fleet.vision.phrase import is_same_text
 from fleet.vision.text import labels
 from fleet.vision.work import Memo, Workers
@@ -113,12 +113,10 @@ def _places(frame: Frame, sought: Sought, area: Rect) -> list[_Place]:
 
 
 def _best_of_each(places: Sequence[_Place]) -> list[_Place]:
-    kept: list[_Place] = []
-    for place in sorted(places, reverse=True):
-        box = place.box
-        if all(2 * box.clipped(other).area < max(box.area, other.area) for _, other in kept):
-            kept.append(place)
-    return kept
+    return without_repeats(
+        sorted(places, reverse=True),
+        lambda a, b: 2 * a.box.clipped(b.box).area >= max(a.box.area, b.box.area),
+    )
 
 
 def _rough_places(frame: Frame, sought: Sought, block: Rect) -> list[_Place]:

@@ -14,7 +14,7 @@ from itertools import accumulate, pairwise
 from fleet.screen import Frame, Rect
 from fleet.vision import strips
 from fleet.vision.isolate import isolate
-from fleet.vision.match import Match
+from fleet.vision.match import Match, without_repeats
 from fleet.vision.passage import Passage, is_in
 from fleet.vision.phrase import Phrase
 from fleet.vision.readers import Reader, in_script_of
@@ -154,13 +154,12 @@ def _agreed(frame: Frame, reader: Reader, phrase: Phrase, area: Rect) -> list[Ma
         against += not found and passage.confidence >= _SURE
         if against >= 2 and not seen:
             break
-    agreed: list[Match] = []
-    for match in sorted(seen, key=lambda each: not each.whole):
-        votes = sum(is_in(each.box, match.box) for each in seen)
-        is_new = not any(is_in(match.box, each.box) for each in agreed)
-        if is_new and votes >= max(2, against):
-            agreed.append(match)
-    return agreed
+    agreed = [
+        match
+        for match in sorted(seen, key=lambda each: not each.whole)
+        if sum(is_in(each.box, match.box) for each in seen) >= max(2, against)
+    ]
+    return without_repeats(agreed, lambda a, b: is_in(a.box, b.box))
 
 
 def _words_at(box: Rect, lines: Sequence[Passage]) -> list[Passage]:

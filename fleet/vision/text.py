@@ -14,7 +14,7 @@ from fleet.screen import Frame, Rect
 from fleet.screen.changes.clocks import time_spans
 from fleet.vision import glyphs, layout, likeness, scan, second
 from fleet.vision.doubt import doubts_at_a_glance
-from fleet.vision.match import Doubt, Match, in_reading_order, in_rows
+from fleet.vision.match import Doubt, Match, in_reading_order, in_rows, without_repeats
 from fleet.vision.passage import Passage, is_in
 from fleet.vision.phrase import Phrase
 from fleet.vision.readers import BUNDLED, Reader, in_script_of
@@ -177,13 +177,10 @@ def forget() -> None:
 
 
 def _distinct(found: Sequence[Match], area: Rect) -> list[Match]:
-    matches: list[Match] = []
-    for match in found:
-        if is_in(match.box, area) and not any(
-            is_in(match.box, each.box) or is_in(each.box, match.box) for each in matches
-        ):
-            matches.append(match)
-    return in_reading_order(matches)
+    inside = [match for match in found if is_in(match.box, area)]
+    return in_reading_order(
+        without_repeats(inside, lambda a, b: is_in(a.box, b.box) or is_in(b.box, a.box))
+    )
 
 
 def _likely_lines(frame: Frame, area: Rect, phrase: Phrase) -> Iterator[Line]:

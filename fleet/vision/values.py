@@ -10,7 +10,7 @@ from fleet.screen import Frame, Rect
 from fleet.vision import scan, second
 from fleet.vision.doubt import UNKNOWN, Slot, doubts_in, read_carefully, slots_of
 from fleet.vision.isolate import isolate
-from fleet.vision.match import Doubt, in_rows
+from fleet.vision.match import Doubt, in_rows, without_repeats
 from fleet.vision.passage import Passage, is_in
 from fleet.vision.pattern import Fit, Pattern
 from fleet.vision.readers import Reader
@@ -51,9 +51,8 @@ async def read_pattern(
     for thorough in (False, True):
         passages = await scan.passages(frame, area, reader, thorough=thorough)
         found = await scan.in_turns(passages, partial(_values_in, frame, area, reader, wanted))
-        for value in found:
-            if is_in(value.box, area) and not any(is_in(value.box, each.box) for each in values):
-                values.append(value)
+        values += [value for value in found if is_in(value.box, area)]
+    values = without_repeats(values, lambda a, b: is_in(a.box, b.box))
     if not values and 0 < area.h <= _TALLEST_FIELD:
         # The line finder can miss selected text, and a label's other font can spoil the measuring.
         roomy = area.grown(2, 0).clipped(frame.bounds)
