@@ -156,7 +156,7 @@ class Action(Declared):
             for text in unusual:
                 check_readable(text)
         if images := self.images():
-            from fleet.vision.images import check_template
+            from fleet.vision.template import check_template
 
             for image in images:
                 check_template(Path(image))

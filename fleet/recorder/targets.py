@@ -20,9 +20,10 @@ from fleet.vision.controls.belonging import likeliest
 from fleet.vision.controls.control import KINDS, Control, Kind
 from fleet.vision.controls.form import Form, examine, is_level
 from fleet.vision.controls.surfaces import blobs, picture_of
-from fleet.vision.images import find_image, template_of
+from fleet.vision.images import find_image
 from fleet.vision.match import Match
 from fleet.vision.png import png
+from fleet.vision.template import template_of
 
 COORDINATES = "Nothing here could be named, so these coordinates fit only this screen."
 

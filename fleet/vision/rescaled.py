@@ -20,6 +20,7 @@ from fleet.screen import Frame, Rect, from_rgb, to_rgb
 from fleet.screen.canvas import frame_of
 from fleet.vision.match import Match, without_repeats
 from fleet.vision.phrase import is_same_text
+from fleet.vision.template import Template
 from fleet.vision.text import labels
 from fleet.vision.work import Memo, Workers
 
@@ -44,12 +45,6 @@ _LEAST_INK_SHARE = 0.72
 _HUE_SLACK = 0.16
 
 
-class Sought(NamedTuple):
-    key: bytes
-    rgb: _Picture
-    opaque: npt.NDArray[np.bool_]
-
-
 class _Place(NamedTuple):
     likeness: float
     box: Rect
@@ -60,17 +55,17 @@ _blocks: Memo[list[_Place]] = Memo(4, lambda places: 150 * len(places))
 _fits: Memo[list[_Place]] = Memo(2, lambda places: 150 * len(places))
 
 
-async def find_rescaled(frame: Frame, sought: Sought, area: Rect) -> list[Match]:
-    places = await _workers.run(_places, frame, sought, area)
+async def find_rescaled(frame: Frame, template: Template, area: Rect) -> list[Match]:
+    places = await _workers.run(_places, frame, template, area)
     if not places:
         return []
-    texts = await _texts_of(sought.rgb)
+    texts = await _texts_of(template.rgb)
     worded = [each.box for each in _words_among(texts)]
     matches = []
     least = 0 if worded else max(_LEAST_LIKENESS_OF_AN_ICON, places[0].likeness - _RUNNER_UP)
     for box in (each.box for each in places if each.likeness >= least):
         seen = to_rgb(frame.pixels(box))
-        alike = await _workers.run(_looks_alike, sought, seen, worded)
+        alike = await _workers.run(_looks_alike, template, seen, worded)
         if alike and _read_alike(texts, await _texts_of(seen)):
             matches.append(Match(box))
     return matches
@@ -96,19 +91,19 @@ async def _texts_of(rgb: _Picture) -> list[Match]:
     ]
 
 
-def _places(frame: Frame, sought: Sought, area: Rect) -> list[_Place]:
+def _places(frame: Frame, template: Template, area: Rect) -> list[_Place]:
     """Where the picture's shape is, each place at the size that fits it best."""
-    reach = round(max(sought.opaque.shape) * _RATIOS[-1])
+    reach = round(max(template.size) * _RATIOS[-1])
     step, rough = _BLOCK * (1 + reach // _BLOCK), list[_Place]()
     for y, x in product(range(area.y, area.bottom, step), range(area.x, area.right, step)):
         block = Rect(x, y, step + reach, step + reach).clipped(area)
-        key = (frame.tiles_key(block), block, sought.key)
-        rough += _blocks.get(key, partial(_rough_places, frame, sought, block))
+        key = (frame.tiles_key(block), block, template.key)
+        rough += _blocks.get(key, partial(_rough_places, frame, template, block))
     fitted: list[_Place] = []
     for _, box in _best_of_each(rough)[:_MOST_PLACES]:
         around = box.grown(4 + box.w // 8, 4 + box.h // 8).clipped(area)
-        key = (frame.tiles_key(around), around, sought.key)
-        fitted += _fits.get(key, partial(_fit, frame, sought, box, around))
+        key = (frame.tiles_key(around), around, template.key)
+        fitted += _fits.get(key, partial(_fit, frame, template, box, around))
     return _best_of_each(fitted)
 
 
@@ -119,10 +114,10 @@ def _best_of_each(places: Sequence[_Place]) -> list[_Place]:
     )
 
 
-def _rough_places(frame: Frame, sought: Sought, block: Rect) -> list[_Place]:
+def _rough_places(frame: Frame, template: Template, block: Rect) -> list[_Place]:
     import cv2
 
-    grey, wanted = _grey(to_rgb(frame.pixels(block))), _grey(sought.rgb)
+    grey, wanted = _grey(to_rgb(frame.pixels(block))), _grey(template.rgb)
     shrunk: dict[int, _Floats] = {}
     places = []
     for ratio in _RATIOS:
@@ -147,11 +142,11 @@ def _rough_places(frame: Frame, sought: Sought, block: Rect) -> list[_Place]:
     return _best_of_each(places)
 
 
-def _fit(frame: Frame, sought: Sought, box: Rect, around: Rect) -> list[_Place]:
+def _fit(frame: Frame, template: Template, box: Rect, around: Rect) -> list[_Place]:
     import cv2
 
-    blur = 0.8 * max(1, box.h / len(sought.rgb))
-    screen, wanted = _blurred(_grey(to_rgb(frame.pixels(around))), blur), _grey(sought.rgb)
+    blur = 0.8 * max(1, box.h / len(template.rgb))
+    screen, wanted = _blurred(_grey(to_rgb(frame.pixels(around))), blur), _grey(template.rgb)
     widths, heights = ({round(side * each) for each in _STRETCHES} for side in (box.w, box.h))
     fits = []
     for width, height in product(widths, heights):
@@ -163,18 +158,19 @@ def _fit(frame: Frame, sought: Sought, box: Rect, around: Rect) -> list[_Place]:
     return [each for each in sorted(fits)[-1:] if each.likeness >= _LEAST_LIKENESS]
 
 
-def _looks_alike(sought: Sought, seen: _Picture, texts: Sequence[Rect]) -> bool:
+def _looks_alike(template: Template, seen: _Picture, texts: Sequence[Rect]) -> bool:
     """Compares the two at twice the size of the smaller, so that half a pixel can be allowed."""
     import cv2
 
-    height, width = (2 * min(sides) for sides in zip(sought.opaque.shape, seen.shape, strict=False))
-    one, other = (_blurred(_resized(each, width, height), 1.2) for each in (sought.rgb, seen))
-    opaque = _resized(sought.opaque.astype(np.float32), width, height) > 0.99
-    zoom, pictorial = width / sought.opaque.shape[1], opaque.copy()
+    height, width = (
+        2 * min(sides) for sides in zip(template.opaque.shape, seen.shape, strict=False)
+    )
+    one, other = (_blurred(_resized(each, width, height), 1.2) for each in (template.rgb, seen))
+    opaque = _resized(template.opaque.astype(np.float32), width, height) > 0.99
+    zoom, pictorial = width / template.size[0], opaque.copy()
     for text in texts:
         x, y, w, h = (
-            round(each * zoom)
-            for each in text.grown(3, 3).clipped(Rect(0, 0, *sought.opaque.shape[::-1]))
+            round(each * zoom) for each in text.grown(3, 3).clipped(Rect(0, 0, *template.size))
         )
         pictorial[y : y + h, x : x + w] = False
         if not _has_same_ink(

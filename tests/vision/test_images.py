@@ -6,7 +6,8 @@ from PIL import Image
 
 from fleet.errors import Code, FleetError
 from fleet.screen import Rect
-from fleet.vision.images import check_template, find_image, load_template
+from fleet.vision.images import find_image, load_template
+from fleet.vision.template import check_template
 from tests.vision.pictures import Screen, frame_of, wallpaper
 
 
