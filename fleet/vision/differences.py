@@ -26,7 +26,7 @@ from fleet.screen.changes.differences import Change, changes
 from fleet.screen.changes.shapes import is_speck
 from fleet.vision import layout
 from fleet.vision.png import png
-from fleet.vision.text import Word, read
+from fleet.vision.text import Word, read, text_of
 from fleet.vision.work import Workers
 
 Cause = Literal["clock", "name", "ambient", "ignored"]
@@ -238,7 +238,7 @@ async def phrase_at(
 
 def _said(words: list[Word], region: Rect, names: Sequence[str]) -> _Said:
     """The words as one text. A time or an own name that touches the region is replaced."""
-    text = " ".join(word.text for word in words)
+    text = text_of(words)
     boxes = [word.box for word in words for _ in f"{word.text} "]
     spans = [(span, _TIME) for span in time_spans(text)]
     spans += [

@@ -12,7 +12,7 @@ from fleet.vision.edges import Edges, edges_of
 from fleet.vision.match import Match, in_reading_order
 from fleet.vision.passage import is_in
 from fleet.vision.rows import in_row, is_level, share_columns
-from fleet.vision.text import Word, labels, read
+from fleet.vision.text import Word, labels, read, text_of
 from fleet.vision.work import Workers
 
 # In heights of the anchor's text. A taller box with something in it is a panel, not a control.
@@ -82,7 +82,7 @@ class Place:
         ):
             if words := [word for word in words if word.text not in (":", "=", "*")]:
                 box = reduce(Rect.joined, (word.box for word in words))
-                parts.append(Match(box, " ".join(word.text for word in words)))
+                parts.append(Match(box, text_of(words)))
         return parts
 
     def _keep(self, every: list[Match], matches: Sequence[Match]) -> list[Match]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 from functools import partial, reduce
@@ -52,6 +52,10 @@ _readings: Memo[Reading] = Memo(2, lambda reading: 300 * len(reading.words))
 _matches: Memo[list[Match]] = Memo(1, lambda matches: 300 * len(matches))
 _candidates: Memo[bool] = Memo(2, lambda _: 0)
 _clocks: Memo[bool] = Memo(0.5, lambda _: 0)
+
+
+def text_of(words: Iterable[Word]) -> str:
+    return " ".join(word.text for word in words)
 
 
 async def read(

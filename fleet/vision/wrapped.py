@@ -9,6 +9,7 @@ from fleet.screen import Rect
 from fleet.vision.match import Match
 from fleet.vision.passage import Passage
 from fleet.vision.phrase import Phrase, spell
+from fleet.vision.rows import share_columns
 
 Beneath = Callable[[Rect], Iterable[Passage]]
 """Gives at least the lines that lie close beneath a box."""
@@ -25,7 +26,7 @@ def is_close_beneath(box: Rect, other: Rect) -> bool:
     short, tall = sorted((box.h, other.h))
     # The detector's boxes have a margin, so those of two lines may overlap a little.
     is_close = -short / 3 <= other.y - box.bottom <= 1.2 * tall
-    return is_close and tall <= 2 * short and other.x < box.right and box.x < other.right
+    return is_close and tall <= 2 * short and share_columns(box, other)
 
 
 def _from(

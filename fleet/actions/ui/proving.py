@@ -12,7 +12,6 @@ from fleet.actions.ui.finding import backend_of, patiently, survey_of, traits
 from fleet.actions.ui.settings import UiSettings
 from fleet.errors import Code, FleetError
 from fleet.limb.context import ActionContext
-from fleet.ui.survey import Survey
 
 _SECONDS_EACH = 15.0
 _STOPS_ALL = (Code.LEASE_REVOKED, Code.LEASE_NOT_HELD, Code.LIMB_GONE, Code.JOURNAL_FAILED)
@@ -33,15 +32,11 @@ async def prove(context: ActionContext, ui_action: type[UiSettings]) -> None:
     backend = await backend_of(context)
     title = f"fleet doctor {secrets.token_hex(4)}"
     failures: dict[str, str | None] = dict.fromkeys(trial["op"] for trial in _TRIALS)
-
-    async def shown(survey: Survey) -> None:
-        await survey.the_element({"title": title}, {"name": "Entry"})
-
     await context.commit()
     context.sending()
     try:
         async with backend.scratch(title):
-            await patiently(context, shown)
+            await patiently(context, lambda it: it.the_element({"title": title}, {"name": "Entry"}))
             for trial in _TRIALS:
                 if failure := await _failure_of(context, ui_action(window=title, **trial)):
                     failures[trial["op"]] = failure

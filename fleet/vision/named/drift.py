@@ -21,6 +21,7 @@ from fleet.vision.looks import Look, look_id, sort_looks
 from fleet.vision.named.files import SavedLook
 from fleet.vision.named.matching import changed_from, first_match
 from fleet.vision.png import png
+from fleet.vision.text import text_of
 
 _MOST_REGIONS = 6
 _MOST_READ = 240
@@ -77,7 +78,7 @@ async def what_changed(
         await phrase_at(each, box, region or frame.bounds, expected.languages)
         for each in (frame, look.frame)
     ]
-    now, saved = (quoted(" ".join(word.text for word in words)) for words in phrases)
+    now, saved = (quoted(text_of(words)) for words in phrases)
     more = f", and in {len(boxes) - 1} more" if len(boxes) > 1 else ""
     if now == saved:
         return f"the picture differs in the area {list(box)}{more}"
@@ -139,7 +140,7 @@ class _Describer:
             self._reads_left -= 1
             try:
                 words = await phrase_at(frame, region, frame.bounds, languages)
-                text = quoted(" ".join(word.text for word in words))
+                text = quoted(text_of(words))
             except FleetError:
                 self._reads_left = 0
         around = region.grown(*SURROUNDINGS).clipped(frame.bounds)

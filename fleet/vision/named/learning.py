@@ -16,7 +16,7 @@ from fleet.vision.differences import Difference, Expected, name_pattern, phrase_
 from fleet.vision.looks import Look
 from fleet.vision.named.files import Area, Holds, SavedLook
 from fleet.vision.named.matching import own_names
-from fleet.vision.text import Word, read
+from fleet.vision.text import Word, read, text_of
 
 _NEAR = (12, 2)
 _WITH_SECONDS = re.compile(r"\d\s?:\s?\d\d\s?:\s?\d\d")
@@ -72,7 +72,7 @@ async def learn(name: str, look: Look, expected: Expected) -> Learned:
 
 def _times_and_names(words: list[Word], names: Sequence[str]) -> Iterator[tuple[Holds, Rect, str]]:
     for phrase in _phrases(words):
-        text = " ".join(word.text for word in phrase)
+        text = text_of(phrase)
         boxes = [word.box for word in phrase for _ in f"{word.text} "]
         spans: list[tuple[Holds, tuple[int, int]]] = [("clock", each) for each in time_spans(text)]
         spans += [("name", it.span()) for it in re.finditer(name_pattern(names), text, re.I)]

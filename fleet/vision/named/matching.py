@@ -11,6 +11,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from difflib import SequenceMatcher
+from functools import reduce
 
 from fleet.errors import FleetError
 from fleet.screen import Frame, Rect
@@ -18,6 +19,7 @@ from fleet.screen.changes.clocks import time_spans
 from fleet.screen.changes.differences import Change, changed_mask, changes_by_area
 from fleet.vision.differences import Expected, name_pattern, phrase_at
 from fleet.vision.named.files import Area, SavedLook
+from fleet.vision.text import text_of
 from fleet.vision.work import Memo, Workers
 
 # One caret or pointer has gone from where the picture has it, and one shows somewhere else.
@@ -29,17 +31,10 @@ _workers = Workers("named-looks", 1)
 _verdicts: Memo[bool] = Memo(1, lambda _: 0)
 
 
-async def changed_from(
-    look: SavedLook, frame: Frame, expected: Expected, region: Rect | None = None
-) -> list[Rect]:
-    """The parts of the screen, or of `region`, that the look does not allow. Empty is a match."""
-    return await _compare(look, frame, expected, region, quickly=False)
-
-
 async def matches(
     look: SavedLook, frame: Frame, expected: Expected, region: Rect | None = None
 ) -> bool:
-    return not await _compare(look, frame, expected, region, quickly=True)
+    return not await changed_from(look, frame, expected, region, quickly=True)
 
 
 async def first_match(
@@ -51,9 +46,18 @@ async def first_match(
     return None
 
 
-async def _compare(
-    look: SavedLook, frame: Frame, expected: Expected, region: Rect | None, *, quickly: bool
+async def changed_from(
+    look: SavedLook,
+    frame: Frame,
+    expected: Expected,
+    region: Rect | None = None,
+    *,
+    quickly: bool = False,
 ) -> list[Rect]:
+    """The parts of the screen, or of `region`, that the look does not allow. Empty is a match.
+
+    `quickly` stops as soon as it is clear that there are some.
+    """
     if frame.size != look.frame.size:
         return [frame.bounds]
     free = [*expected.ignored, *(area.box for area in look.areas if area.holds == "anything")]
@@ -117,7 +121,7 @@ async def _still_holds(area: Area, frame: Frame, expected: Expected) -> bool:
     if (verdict := _verdicts.peek(key)) is None:
         words = await phrase_at(frame, area.box, frame.bounds, expected.languages)
         near = [word.text for word in words if word.box.overlaps(area.box)]
-        text = " ".join(word.text for word in words)
+        text = text_of(words)
         if area.holds == "clock":
             verdict = bool(time_spans(text)) or _is_mostly_digits("".join(near))
         else:
@@ -140,16 +144,14 @@ async def _same_phrase(
     fixed = [
         word for word in before if not any(box.has_point(*word.box.centre) for box in variable)
     ]
-    text = " ".join(word.text for word in after)
+    text = text_of(after)
     for start, end in reversed(time_spans(text)):
         text = text[:start] + text[end:]
     text = re.sub(name_pattern(own_names(expected)), "", text, flags=re.IGNORECASE)
-    if not after or _letters(text) != _letters("".join(word.text for word in fixed)):
+    if not after or _letters(text) != _letters(text_of(fixed)):
         return None
-    box = area.box
-    for word in (*before, *after):
-        box = box.joined(word.box.grown(word.box.h // 2, 3))
-    return box
+    boxes = (word.box.grown(word.box.h // 2, 3) for word in (*before, *after))
+    return reduce(Rect.joined, boxes, area.box)
 
 
 def own_names(expected: Expected) -> tuple[str, ...]:
