@@ -98,6 +98,10 @@ class FleetError(Exception):
         self.data = data or {}
         super().__init__(self.message)
 
+    def again(self, message: str | None = None) -> FleetError:
+        """A new error with the same code, hint and data, and by default the same message."""
+        return FleetError(self.code, message or self.message, self.hint, data=dict(self.data))
+
 
 def failed_to_connect(data: Mapping[str, object]) -> bool:
     """Only an error from opening a connection has a `stage` in its data."""

@@ -119,7 +119,7 @@ async def type_text(
             ) from None
         if progress.inputs and not secret:
             message = f"{error.message}; {progress.inputs} of {len(characters)} characters went"
-            raise FleetError(error.code, message, error.hint, data=error.data) from None
+            raise error.again(message) from None
         raise
     finally:
         if not secret:

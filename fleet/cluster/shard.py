@@ -144,7 +144,7 @@ class ShardRunner:
                 "Add it to the worker's inventory, and start the worker again.",
             )
         if isinstance(plan, FleetError):
-            raise FleetError(plan.code, plan.message, plan.hint)
+            raise plan.again()
         if self._job.check:
             return await check_host(plan, run, self._locks, host)
         earlier = await self._earlier(host.name)

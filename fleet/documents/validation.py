@@ -61,9 +61,7 @@ def validate(model: type[_Model], data: Any, *, place: Place | None, what: str) 
         raise _explain(faults, data, place, what) from None
     except FleetError as error:
         where = _nearest_place(data, (), place)
-        raise FleetError(
-            error.code, f"{where}: {error.message}" if where else error.message, error.hint
-        ) from None
+        raise error.again(f"{where}: {error.message}" if where else error.message) from None
 
 
 def unknown_key(key: str, known: Iterable[str], place: Place | None, where: str) -> FleetError:

@@ -120,7 +120,7 @@ class Channel(ABC, Generic[_Connection]):
     def _check_may_reconnect(self, *, waited_for_another: bool) -> None:
         # A refused sign-in is not retried. Callers that waited for a failed attempt get its error.
         if (failure := self.failure) and (waited_for_another or failure.code is Code.AUTH_FAILED):
-            raise FleetError(failure.code, failure.message, failure.hint, data=dict(failure.data))
+            raise failure.again()
 
     async def _dial(self, options: ConnectOptions, report: Report) -> _Connection:
         await self.close()

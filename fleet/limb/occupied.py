@@ -74,7 +74,7 @@ async def give_way(
                 return
     except FleetError as error:
         message = f"cannot ask who is logged on, so fleet did not log on: {error.message}"
-        raise FleetError(error.code, message, error.hint, data=error.data) from None
+        raise error.again(message) from None
     assert occupant
     where = "at the console" if occupant.at_console else "from another computer"
     raise FleetError(

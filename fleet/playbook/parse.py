@@ -114,7 +114,7 @@ def placed(place: Place) -> Iterator[None]:
     except FleetError as error:
         if error.message.startswith(f"{place.file}:"):
             raise
-        raise FleetError(error.code, f"{place}: {error.message}", error.hint) from None
+        raise error.again(f"{place}: {error.message}") from None
 
 
 def names_in(value: Any) -> set[str]:

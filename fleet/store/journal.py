@@ -191,7 +191,7 @@ def _resolve(waiting: list[asyncio.Future[None]], error: FleetError | None) -> N
         if future.done():
             continue
         if error:
-            future.set_exception(FleetError(error.code, error.message, error.hint))
+            future.set_exception(error.again())
         else:
             future.set_result(None)
 

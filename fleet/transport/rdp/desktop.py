@@ -228,8 +228,7 @@ class RdpDesktop:
             except FleetError as error:
                 if redirections and not self._shown:
                     where = self._target.name or self._target.addresses[0]
-                    message = f"redirected to {where}: {error.message}"
-                    raise FleetError(error.code, message, error.hint, data=error.data) from None
+                    raise error.again(f"redirected to {where}: {error.message}") from None
                 raise
         raise FleetError(
             Code.UNREACHABLE,

@@ -84,8 +84,7 @@ async def _jump(route: Route, login: _Login, dial: Dialer) -> SshConnection:
         async with handshake_limit(("jump", login.server.place), _JUMPS_AT_ONCE):
             return await _connect_to(route, login, dial)
     except FleetError as error:
-        message = f"jump host {login.server.place}: {error.message}"
-        raise FleetError(error.code, message, error.hint, data=error.data) from None
+        raise error.again(f"jump host {login.server.place}: {error.message}") from None
 
 
 async def _connect_to(route: Route, login: _Login, dial: Dialer) -> SshConnection:
