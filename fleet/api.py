@@ -150,11 +150,9 @@ class Fleet:
 
     async def open(self, pattern: str, *, concurrency: int = DEFAULT_CONCURRENCY) -> Group:
         """Connect to the hosts and keep them open. `Group.opened` says how that went for each."""
-        hosts = self.hosts(pattern)
-        group = Group(self, hosts, pattern)
+        group = Group(self, self.hosts(pattern), pattern)
         try:
-            await self._mask_secrets()
-            group.opened = await self.perform(hosts, Open(), pattern, concurrency=concurrency)
+            group.opened = await self.do(pattern, Open(), concurrency=concurrency)
         except BaseException:
             await group.close()
             raise

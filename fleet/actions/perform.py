@@ -98,7 +98,10 @@ async def perform(
             context.release_keys()
             await _keep_screenshot(context, error)
     except anyio.get_cancelled_exc_class():
-        performed = conclude(error or context.verdict_on_stop(expects=action.expect is not None))
+        performed = conclude(
+            error
+            or context.delivery.verdict_on_stop(action.verb, expects=action.expect is not None)
+        )
         if on_cancelled:
             on_cancelled(performed)
         raise
@@ -120,7 +123,7 @@ async def _attempt(action: Action, context: ActionContext) -> FleetError | None:
         error = FleetError(Code.TIMEOUT, f"`{action.verb}` did not end within {action.timeout:g} s")
     except Exception as raised:
         error = as_fleet_error(raised)
-    return context.verdict_on(error)
+    return context.delivery.verdict_on(action.verb, error)
 
 
 async def _act_and_verify(action: Action, context: ActionContext) -> None:
@@ -150,7 +153,7 @@ async def _act_and_verify(action: Action, context: ActionContext) -> None:
             context.sent and error.code is Code.LIMB_GONE and watch and watch.survives_disconnect
         ):
             raise
-    context.mark_all_sent()
+    context.delivery.complete = True
     if action.found_nothing(context.data):
         return
     await _report_delivery(action, watch, context)
@@ -166,35 +169,34 @@ async def _report_delivery(action: Action, watch: Watch | None, context: ActionC
         return
     if not (watch or action.is_input):
         return  # Its result follows at once.
-    may_disconnect = watch is not None and watch.survives_disconnect
-    if action.is_input and context.in_doubt and context.desktop_channel.link and not may_disconnect:
-        await context.confirm()
+    if not (watch and watch.survives_disconnect):
+        await _confirm_input(action, context)
     if not context.in_doubt:
         observer.delivered(context.data, context.repaints.start if context.repaints else None)
 
 
 async def _verify(action: Action, watch: Watch, context: ActionContext) -> None:
     """Wait for `expect`. A timeout is `NOT_VERIFIED` only if the input is known to have arrived."""
-
-    async def confirm_input() -> None:
-        if action.is_input and context.in_doubt and context.desktop_channel.link:
-            await context.confirm()
-
     # An `expect` cannot vouch for what the action itself failed to prove.
     unproved = action.verifies_itself and not context.verified
     context.mark_verified(False)
     try:
         await watch.wait()
     except FleetError as error:
-        if error.code is Code.TIMEOUT and not context.stalled:
-            await confirm_input()
+        if error.code is Code.TIMEOUT and not context.delivery.stalled:
+            await _confirm_input(action, context)
         if error.code is not Code.TIMEOUT or failed_to_connect(error.data) or context.in_doubt:
             raise
         raise FleetError(Code.NOT_VERIFIED, error.message, data=error.data) from None
     if not context.verified:
-        await confirm_input()
+        await _confirm_input(action, context)
     context.mark_verified(context.verified and not unproved)
     context.mark_arrived()
+
+
+async def _confirm_input(action: Action, context: ActionContext) -> None:
+    if action.is_input and context.in_doubt and context.desktop_channel.link:
+        await context.confirm()
 
 
 async def _keep_screenshot(context: ActionContext, error: FleetError) -> None:

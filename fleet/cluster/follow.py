@@ -51,7 +51,7 @@ class HistoryReader:
         """Wait for the run's end. Return False if the cluster is lost, as the run may go on."""
         async with anyio.create_task_group() as tasks:
             tasks.start_soon(self._read, tasks.cancel_scope)
-            with self._run.scope:
+            with self._run.stopping.scope:
                 await self._while_answered()
             if self._run.stopped or self._no_workers:
                 with suppress(RPCError):

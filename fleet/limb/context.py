@@ -83,8 +83,8 @@ class ActionContext(TimeLimit):
             step.run, secrets.token_hex(8), time.time(), step.key, self.caller.name,
             self.caller.surface, self.host.name, verb, scrub(detail),
         )  # fmt: skip
-        self._verb = verb
-        self._delivery = Delivery()
+        self.delivery = Delivery()
+        """For `perform`, which draws the verdict from it. An action uses the methods below."""
         self._leased = self._tracking = False
         self._held: list[Key | Button] = []
         self._desktop: Desktop | None = None
@@ -92,20 +92,16 @@ class ActionContext(TimeLimit):
     @property
     def sent(self) -> bool:
         """Whether anything has left for the machine."""
-        return self._delivery.sent
+        return self.delivery.sent
 
     @property
     def in_doubt(self) -> bool:
         """Whether it is unknown what became of the last thing that was sent."""
-        return self._delivery.state is State.IN_DOUBT
-
-    @property
-    def stalled(self) -> bool:
-        return self._delivery.stalled
+        return self.delivery.state is State.IN_DOUBT
 
     @property
     def verified(self) -> bool:
-        return self._delivery.verified
+        return self.delivery.verified
 
     @property
     def screen(self) -> LiveScreen:
@@ -180,7 +176,7 @@ class ActionContext(TimeLimit):
         with anyio.move_on_after(max(self.remaining, _SHORTEST_CATCH_UP)):
             await desktop.refresh(doubt=silent)
             return
-        self._delivery.advance("stall")
+        self.delivery.advance("stall")
         if time.monotonic() - self.desktop_channel.last_heard < _SILENCE_SECONDS:
             raise FleetError(Code.TIMEOUT, "the link is too slow for the picture to catch up")
         raise FleetError(Code.TIMEOUT, "the server stopped answering")
@@ -245,12 +241,12 @@ class ActionContext(TimeLimit):
             await prepare()
         for reading in () if self.sent else self.before_sending:
             await reading()
-        if self._delivery.state is State.PLANNED:
+        if self.delivery.state is State.PLANNED:
             if self.step.observer:
                 self.step.observer.about_to_send(self.screen.frame if self._desktop else None)
             with self.deadline_paused():
                 await self.step.journal.commit(self._entry)
-            self._delivery.advance("record")
+            self.delivery.advance("record")
         if self._desktop and self.desktop_channel.link:
             await self.catch_up(_SILENCE_SECONDS * 3)  # Finding the target may have taken long.
 
@@ -267,7 +263,7 @@ class ActionContext(TimeLimit):
             self.handle.check_lease()
         if self.caller.check_before_write:
             self.caller.check_before_write()
-        self._delivery.advance("write")
+        self.delivery.advance("write")
         self.input_at = time.monotonic()
         self.first_input_at = self.first_input_at or self.input_at
         if self._tracking and self.repaints is None:
@@ -315,24 +311,15 @@ class ActionContext(TimeLimit):
 
     def mark_arrived(self) -> None:
         """The machine has answered, so what was sent is no longer in doubt."""
-        self._delivery.advance("confirm")
+        self.delivery.advance("confirm")
 
     def mark_verified(self, seen: bool = True) -> None:
         """Make the result `verified`. Call it only when the effect itself was observed."""
-        self._delivery.verified = seen
-
-    def mark_all_sent(self) -> None:
-        self._delivery.complete = True
+        self.delivery.verified = seen
 
     def checkpoint(self) -> Callable[[], None]:
         """Take this before `sending`, and call it if it turns out that nothing left."""
-        return self._delivery.checkpoint()
-
-    def verdict_on(self, error: FleetError) -> FleetError:
-        return self._delivery.verdict_on(self._verb, error)
-
-    def verdict_on_stop(self, *, expects: bool) -> FleetError | None:
-        return self._delivery.verdict_on_stop(self._verb, expects=expects)
+        return self.delivery.checkpoint()
 
     def release_keys(self) -> None:
         """Release held keys and buttons. It needs no lease, as it often follows a takeover."""

@@ -39,7 +39,7 @@ _TRANSITIONS: dict[State, dict[Event, State]] = {
 
 
 class Delivery:
-    """The state of one action. Only its `ActionContext` changes it."""
+    """The state of one action. Only its `ActionContext` advances it."""
 
     def __init__(self) -> None:
         self.state = State.PLANNED

@@ -10,7 +10,7 @@ Turn = ActionContext
 
 
 def _set_in_doubt(context: ActionContext, in_doubt: bool) -> None:
-    context._delivery.advance("write" if in_doubt else "confirm")
+    context.delivery.advance("write" if in_doubt else "confirm")
 
 
 for name, attribute in {

@@ -81,7 +81,7 @@ async def fan_out(
         finally:
             slot.release()
 
-    with run.scope:
+    with run.stopping.scope:
         # For a single host, a task of its own would only add to its latency.
         async with anyio.create_task_group() if len(run.hosts) > 1 else nullcontext() as hosts:
             for host in run.hosts:

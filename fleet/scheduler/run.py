@@ -69,7 +69,6 @@ class Run:
             self.id, kind, scrub(name), pattern, caller.name, "", process, time.time()
         )
         self.stopping = Stop()
-        self.scope = self.stopping.scope
         self.witness = Witness(engine.home, self.id)
         self.trace_budget = TraceBudget()
         self.handling: dict[str, Problem] = {}
