@@ -9,7 +9,6 @@ import queue
 import sqlite3
 import threading
 import zlib
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
@@ -22,9 +21,8 @@ from fleet.errors import Code, FleetError
 from fleet.screen import Frame
 from fleet.store import traces
 from fleet.store.home import environment
-from fleet.store.schema import TABLES, Row, ScreenRow, TileRow, connect
+from fleet.store.schema import Row, ScreenRow, TileRow, connect, write_rows
 
-_ROWS_PER_STATEMENT = 500
 _CLOSING_SECONDS = 3.0
 _GATHER_SECONDS = 0.02
 _WRITES_TO_A_LOG = 16
@@ -162,11 +160,7 @@ class Journal:
             return
         with nullcontext() if durable else self._without_sync(connection), connection:
             connection.execute("BEGIN IMMEDIATE")
-            by_table: defaultdict[str, list[Row]] = defaultdict(list)
-            for row in _expanded(connection, rows):
-                by_table[TABLES[type(row)]].append(row)
-            for table, table_rows in by_table.items():
-                _insert(connection, table, table_rows)
+            write_rows(connection, _expanded(connection, rows))
 
     @contextmanager
     def _without_sync(self, connection: sqlite3.Connection) -> Iterator[None]:
@@ -194,23 +188,6 @@ def _resolve(waiting: list[asyncio.Future[None]], error: FleetError | None) -> N
             future.set_exception(error.again())
         else:
             future.set_result(None)
-
-
-def _insert(connection: sqlite3.Connection, table: str, rows: list[Row]) -> None:
-    # One statement for many rows: each call into SQLite must win the GIL back from a busy loop.
-    slots = f"({','.join('?' * len(rows[0]))})"
-    for start in range(0, len(rows), _ROWS_PER_STATEMENT):
-        some = rows[start : start + _ROWS_PER_STATEMENT]
-        statement = f"INSERT OR REPLACE INTO {table} VALUES {','.join([slots] * len(some))}"
-        values = [value for row in some for value in row]
-        try:
-            connection.execute(statement, values)
-        except UnicodeEncodeError:
-            connection.execute(statement, [_encodable(value) for value in values])
-
-
-def _encodable(value: object) -> object:
-    return value.encode(errors="replace").decode() if isinstance(value, str) else value
 
 
 def _expanded(connection: sqlite3.Connection, rows: list[Entry]) -> Iterator[Row]:

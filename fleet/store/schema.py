@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sqlite3
 import time
+from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -246,14 +247,34 @@ TABLES: dict[type[Row], str] = {
     StripRow: "strips",
 }
 
+_ROWS_PER_STATEMENT = 500
 BUSY_SECONDS = 10.0
 
 
 def write_rows(connection: sqlite3.Connection, rows: Iterable[Row]) -> None:
-    """For a few rows, outside a run. A run writes through `Journal`."""
+    """Write rows in the caller's transaction. A run writes through `Journal`, which calls this."""
+    by_table: defaultdict[str, list[Row]] = defaultdict(list)
     for row in rows:
-        slots = ",".join("?" * len(row))
-        connection.execute(f"INSERT OR REPLACE INTO {TABLES[type(row)]} VALUES ({slots})", row)
+        by_table[TABLES[type(row)]].append(row)
+    for table, table_rows in by_table.items():
+        _insert(connection, table, table_rows)
+
+
+def _insert(connection: sqlite3.Connection, table: str, rows: list[Row]) -> None:
+    # One statement for many rows: each call into SQLite must win the GIL back from a busy loop.
+    slots = f"({','.join('?' * len(rows[0]))})"
+    for start in range(0, len(rows), _ROWS_PER_STATEMENT):
+        some = rows[start : start + _ROWS_PER_STATEMENT]
+        statement = f"INSERT OR REPLACE INTO {table} VALUES {','.join([slots] * len(some))}"
+        values = [value for row in some for value in row]
+        try:
+            connection.execute(statement, values)
+        except UnicodeEncodeError:
+            connection.execute(statement, [_encodable(value) for value in values])
+
+
+def _encodable(value: object) -> object:
+    return value.encode(errors="replace").decode() if isinstance(value, str) else value
 
 
 def connect(home: Path) -> sqlite3.Connection:

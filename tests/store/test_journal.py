@@ -6,7 +6,6 @@ import pytest
 
 from fleet.errors import FleetError
 from fleet.screen import Canvas, Rect
-from fleet.store import journal as journal_module
 from fleet.store import schema
 from fleet.store.history import History
 from fleet.store.journal import Journal, KeptScreen
@@ -43,13 +42,13 @@ async def test_an_intent_without_an_outcome_reads_as_unknown(tmp_path):
 
 
 async def test_every_intent_is_synced_whatever_was_written_before_it(tmp_path, monkeypatch):
-    insert, levels = journal_module._insert, []
+    insert, levels = schema._insert, []
 
     def noting(connection, table, rows):
         levels.append((table, connection.execute("PRAGMA synchronous").fetchone()[0]))
         insert(connection, table, rows)
 
-    monkeypatch.setattr(journal_module, "_insert", noting)
+    monkeypatch.setattr(schema, "_insert", noting)
     journal = Journal(tmp_path)
     for run in "ab":
         await journal.commit(AuditRow(run, "1", 1.0, "1.0", "ann", "cli", "h", "key", "a"))
