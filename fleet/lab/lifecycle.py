@@ -25,6 +25,7 @@ from fleet.lab.processes import census, end_recorded, identify, still_running
 from fleet.lab.simulator import Simulator
 from fleet.lab.sshd import Sshd
 from fleet.store.home import create_whole, replace_whole, state_folder
+from fleet.transport.base import on_failure
 
 _INVENTORY = "inventory.yaml"
 _LINK = "link"
@@ -88,16 +89,12 @@ def start(plan: Plan, folder: Path, link: Quality | None = None) -> Lab:
     """Start everything in the plan. If one part fails, the others are ended again."""
     try:
         _claim(folder)
-        try:
-            with signals_interrupt():
-                hosts = _start_hosts(plan, folder)
-                if link:
-                    hosts = behind_link(hosts, link, folder / _LINK)
-                inventory = write_inventory(folder / _INVENTORY, hosts)
-                replace_whole(folder / _READY, json.dumps(asdict(plan)).encode())
-        except BaseException:
-            remove(folder)
-            raise
+        with on_failure(lambda: remove(folder)), signals_interrupt():
+            hosts = _start_hosts(plan, folder)
+            if link:
+                hosts = behind_link(hosts, link, folder / _LINK)
+            inventory = write_inventory(folder / _INVENTORY, hosts)
+            replace_whole(folder / _READY, json.dumps(asdict(plan)).encode())
     except OSError as error:
         raise bad_request(
             f"cannot start a lab in {folder}: {error.strerror or error}",

@@ -12,7 +12,7 @@ import asyncssh
 
 from fleet.errors import Code, FleetError
 from fleet.redact import scrub_cut
-from fleet.transport.base import CommandEnding, Completed, Sending
+from fleet.transport.base import CommandEnding, Completed, Sending, on_failure
 from fleet.transport.ssh.connection import SshConnection, report_whole_exit_status
 
 # How long to wait for the command to end after TERM, and again after KILL.
@@ -164,15 +164,12 @@ class Command(asyncssh.SSHClientSession[bytes]):
 
     def connection_made(self, chan: asyncssh.SSHClientChannel[bytes]) -> None:
         # asyncssh sends the command as soon as this returns, with no await in between.
-        try:
+        with on_failure(chan.abort):
             if self._abandoned:
                 raise _Abandoned
             if self._connection.gone:
                 raise self._connection.loss()
             self._sending()
-        except BaseException:
-            chan.abort()
-            raise
         self._channel = chan
         report_whole_exit_status(chan)
 
