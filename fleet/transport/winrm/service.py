@@ -13,7 +13,7 @@ from pypsrp.wsman import NAMESPACES, WSMan
 
 from fleet.errors import Code, FleetError
 from fleet.redact import printable
-from fleet.transport.base import Sending
+from fleet.transport.base import Sending, on_failure
 from fleet.transport.winrm.connection import Connection, Response
 
 _T = TypeVar("_T")
@@ -108,16 +108,13 @@ class Service:
         self, message: bytes, seconds: float, sending: Sending
     ) -> ElementTree.Element:
         await self._turn.acquire()
-        try:
+        with on_failure(self._turn.release):
             if self.connection.closed:
                 raise FleetError(Code.LIMB_GONE, "the WinRM connection has ended")
             sending()
             kind, body = self._sealing.wrap_message(message)
             kind += f';protocol="{self._sealing.protocol}";boundary="Encrypted Boundary"'
             self.connection.write({"Content-Type": kind}, body)
-        except BaseException:
-            self._turn.release()
-            raise
         # The answer must be read even if nobody wants it, or the next one could not be unsealed.
         return await asyncio.shield(self.connection.background.start(self._answer(seconds)))
 
