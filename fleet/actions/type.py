@@ -17,6 +17,7 @@ from fleet.errors import Code, FleetError
 from fleet.inventory.host import Capability
 from fleet.transport.base import Signal
 from fleet.transport.inputs import Character
+from fleet.wording import counted
 
 if TYPE_CHECKING:
     from fleet.limb.context import ActionContext
@@ -63,7 +64,7 @@ class Type(InputAction, TakesSecret):
     def detail(self) -> str:
         if self.text is None:
             return "a secret"
-        return f"{len(self.text)} character{'s' * (len(self.text) != 1)}"
+        return counted(len(self.text), "character", commas=False)
 
     async def perform(self, context: ActionContext) -> None:
         text = self.text

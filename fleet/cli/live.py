@@ -14,8 +14,8 @@ from fleet.playbook.live import Finding, LiveCheck, LookFindings, check_live
 from fleet.playbook.prepare import prepare
 from fleet.playbook.request import PlayRequest
 from fleet.report.differences import few_names
-from fleet.report.findings import counted
 from fleet.report.folding import gist
+from fleet.wording import counted
 
 
 def look_for_targets(

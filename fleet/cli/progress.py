@@ -16,6 +16,7 @@ from fleet.cli.summary import COLOURS
 from fleet.redact import scrub
 from fleet.report.folding import fold_names
 from fleet.results import Status, StepResult
+from fleet.wording import counted
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
@@ -68,8 +69,8 @@ class _Lines:
         elif not self._steps:
             return
         elif isinstance(event, events.RunStarted):
-            count = len(event.hosts)
-            say(f"{event.name}: {count} host{'s' * (count != 1)}, run {event.run}", err=True)
+            hosts = counted(len(event.hosts), "host", commas=False)
+            say(f"{event.name}: {hosts}, run {event.run}", err=True)
         elif isinstance(event, events.ItemsDone):
             self._rows.update(event)
             if time.monotonic() - self._rows_said >= _ROWS_LINE_SECONDS:

@@ -34,6 +34,7 @@ from fleet.inventory.secrets import Secrets, references_of
 from fleet.redact import Secret
 from fleet.scheduler.engine import Engine
 from fleet.store.home import state_folder
+from fleet.wording import counted
 
 # This is high because a barrier needs all of a batch's shards at once. The run limits the work.
 _MOST_SHARDS = 100_000
@@ -85,7 +86,7 @@ async def serve_site(
             max_concurrent_workflow_task_polls=2,
             sticky_queue_schedule_to_start_timeout=timedelta(seconds=1),
         )
-        count = f"{len(hosts)} host{'s' * (len(hosts) != 1)} of the site {site}"
+        count = f"{counted(len(hosts), 'host', commas=False)} of the site {site}"
         try:
             # The workflows stop last, because the shards' last reports may need them.
             async with for_workflows, for_shards:

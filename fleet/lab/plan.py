@@ -9,6 +9,7 @@ from fleet.errors import bad_request
 from fleet.lab.desktop import SERVERS, X_SERVER, Kind
 from fleet.lab.form import tk_python
 from fleet.lab.processes import find_program
+from fleet.wording import counted
 
 DEFAULT_VNC, DEFAULT_RDP = 4, 1
 
@@ -26,7 +27,7 @@ class Plan:
 
     def __str__(self) -> str:
         counts = {"real VNC": self.vnc, "real RDP": self.rdp, "simulated": self.simulated}
-        parts = [f"{n} {kind} desktop{'s' * (n != 1)}" for kind, n in counts.items() if n]
+        parts = [counted(n, f"{kind} desktop", commas=False) for kind, n in counts.items() if n]
         *first, last = [*parts, "an SSH server"] if self.sshd else parts
         told = f"{', '.join(first)} and {last}" if first else last
         told += ", behind a simulated link" * self.link

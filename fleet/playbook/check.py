@@ -15,6 +15,7 @@ from fleet.inventory.loading import load_inventory
 from fleet.playbook.model import Playbook, PlaybookSettings, Step, flattened
 from fleet.playbook.parse import parse_playbook, parse_steps, placed
 from fleet.playbook.plan import Plan
+from fleet.wording import counted
 
 _ONLY_IN_PLAYBOOKS = PlaybookSettings.model_fields.keys() - {"hosts", "vars", "name"}
 
@@ -31,15 +32,16 @@ def check_file(
         except FleetError:
             data = None  # The inventory reader knows Ansible's tags, or gives the same error.
         if isinstance(data, list):
-            return f"{_counted(len(parse_steps(text, name, paths, file)), 'step')} to include", []
+            steps = parse_steps(text, name, paths, file)
+            return f"{counted(len(steps), 'step', commas=False)} to include", []
         if isinstance(data, dict) and _is_playbook(data):
             playbook = parse_playbook(text, name, paths, file)
-            what = f"a playbook of {_counted(len(list(playbook.every_step())), 'step')}"
-            return what, _warnings(Plan.of(playbook, extra, paths), inventory)
+            size = counted(len(list(playbook.every_step())), "step", commas=False)
+            return f"a playbook of {size}", _warnings(Plan.of(playbook, extra, paths), inventory)
     loaded = load_inventory([name], paths.workdir)
     if not loaded.hosts:
         raise bad_request(f"{name}: it has neither hosts nor steps.")
-    return f"an inventory of {_counted(len(loaded.hosts), 'host')}", loaded.warnings
+    return f"an inventory of {counted(len(loaded.hosts), 'host', commas=False)}", loaded.warnings
 
 
 def _is_playbook(data: dict[str, Any]) -> bool:
@@ -111,7 +113,3 @@ def _shared_files(playbook: Playbook) -> list[str]:
         if (isinstance(step.fixed, Screen) and (step.fixed.out or "").lower().endswith(".png"))
         or (isinstance(step.fixed, Files) and step.fixed.action == "get" and step.fixed.to)
     ]
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'s' * (count != 1)}"

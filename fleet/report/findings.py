@@ -14,6 +14,7 @@ from fleet.report.account import RUNNING, STOPPED, Account, Outcome
 from fleet.report.differences import few_names
 from fleet.report.folding import fold_names
 from fleet.results import percentile_95
+from fleet.wording import counted
 
 _TOO_SLOW = (Code.TIMEOUT, Code.NOT_VERIFIED)
 
@@ -51,10 +52,6 @@ class Measure:
     @property
     def slowest(self) -> str:
         return max(self.taken)[1]
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def verdict(account: Account) -> Verdict:

@@ -31,6 +31,7 @@ from fleet.report.traces import Traces
 from fleet.store.history import History
 from fleet.store.journal import keeps_screens, screenshots
 from fleet.vision.looks import needing_attention
+from fleet.wording import counted
 
 _PICTURES_PER_CAUSE = 4
 _MOST_ITEMS_LISTED = 1000
@@ -160,7 +161,7 @@ def _environment() -> Environment:
     )
     environment.filters.update(
         duration=duration,
-        counted=findings.counted,
+        counted=counted,
         folded=fold_names,
         ranges=ranges,
         spread=_spread,

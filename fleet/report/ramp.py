@@ -14,8 +14,8 @@ from markupsafe import Markup
 
 from fleet.redact import printable
 from fleet.report.account import Outcome
-from fleet.report.findings import counted
 from fleet.results import percentile_95
+from fleet.wording import counted
 
 _MOST_POINTS = 100
 _WIDTH, _HEIGHT = 720, 260

@@ -13,6 +13,7 @@ from fleet.vision.looks import Look, needing_attention
 from fleet.vision.outlines import MARK_COLOUR, outline
 from fleet.vision.png import scaled_size
 from fleet.vision.work import Workers
+from fleet.wording import counted
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -49,15 +50,15 @@ def _draw_sheet(looks: list[Look]) -> bytes:
     size = (_MARGIN + columns * across, top + math.ceil(len(drawn) / columns) * down)
     sheet = Image.new("RGB", size, _PAPER)
     pen = ImageDraw.Draw(sheet)
-    title = f"{_count(total, 'screen')}, {_count(len(looks), 'look')}"
+    title = f"{counted(total, 'screen')}, {counted(len(looks), 'look')}"
     if differences:
-        title += f", {_count(len(differences), 'difference')} to check"
+        title += f", {counted(len(differences), 'difference')} to check"
     pen.text((_MARGIN, 16), title, _INK, _font(26))
     note = "Rarest first. Outlines mark where a look's members differ from its picture."
     if len(drawn) < len(looks):
-        note += f" {_count(len(looks) - len(drawn), 'look')} not pictured."
+        note += f" {counted(len(looks) - len(drawn), 'look')} not pictured."
     if len(differences) > MAX_DIFFERENCES:
-        note += f" {_count(len(differences) - MAX_DIFFERENCES, 'difference')} not pictured."
+        note += f" {counted(len(differences) - MAX_DIFFERENCES, 'difference')} not pictured."
     pen.text((_MARGIN, 52), note, _FAINT, _font(15))
     for row, difference in enumerate(differences[:MAX_DIFFERENCES]):
         picture = _draw_difference(difference, size[0] - 2 * _MARGIN)
@@ -91,7 +92,7 @@ def _draw_difference(difference: Difference, width: int) -> Image:
         x, odd = _PADDING + at * step, variant is not difference.usual
         who = _list_members(variant.members, _VARIANT_WIDTH)
         if not odd:
-            who = f"Usual: {_count(len(variant.members), 'screen')}"
+            who = f"Usual: {counted(len(variant.members), 'screen')}"
             who = f"The look {difference.saved}" if difference.saved else who
             if hidden := sum(len(each.members) for each in difference.others[len(others) :]):
                 who += f" ({hidden:,} more differ)"
@@ -117,14 +118,14 @@ def _draw_card(look: Look, size: tuple[int, int], total: int, *, odd: bool) -> I
     pen = ImageDraw.Draw(card)
     pen.rectangle((0, 0, size[0] - 1, size[1] - 1), outline=_EDGE)
     width, frame = size[0] - 2 * _PADDING, look.frame
-    share = f"{len(look.members)} of {_count(total, 'screen')}"
+    share = f"{len(look.members)} of {counted(total, 'screen')}"
     pen.text((_PADDING, 10), share, _ODD if odd else _INK, _font(20))
     facts = f"look {look.name or look.id}   {frame.width}x{frame.height}"
     pen.text((size[0] - _PADDING, 15), facts, _FAINT, _font(14), anchor="ra")
     pen.text((_PADDING, 38), _list_members(look.members, width), _INK, _font(15))
     differences = "identical"
     if look.regions:
-        differences = f"others differ in {_count(len(look.regions), 'region')}"
+        differences = f"others differ in {counted(len(look.regions), 'region')}"
     if look.name:
         differences = "outlines mark what may differ"
     elif look.nearest:
@@ -168,10 +169,6 @@ def _shorten(name: str, width: int) -> str:
     while name and _font(15).getlength(name + "...") > width:
         name = name[:-1]
     return name + "..."
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 @cache

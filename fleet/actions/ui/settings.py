@@ -16,6 +16,7 @@ from fleet.documents.values import as_written
 from fleet.errors import Code, FleetError
 from fleet.inventory.host import Capability
 from fleet.inventory.references import SECRET_SCHEMA, SecretSetting
+from fleet.wording import counted
 
 Op = Literal[
     "list_windows",
@@ -109,7 +110,7 @@ class UiSettings(TakesSecret):
         if self.secret is not None:
             parts.append("(a secret)")
         elif self.value is not None and self.op != "scroll":
-            parts.append(f"({len(self.value)} character{'s' * (len(self.value) != 1)})")
+            parts.append(f"({counted(len(self.value), 'character', commas=False)})")
         return " ".join(filter(None, parts))
 
     def check(self) -> None:

@@ -19,6 +19,7 @@ from fleet.screen import Rect
 from fleet.serve.wall.messages import LATE_SECONDS, Gesture
 from fleet.transport.inputs import Button, Character, Input, Key, Move, Wheel
 from fleet.transport.keys import key_named
+from fleet.wording import counted
 
 # Input counts as one action, with one line in the audit trail, until a pause this long.
 _PAUSE_SECONDS = 2.0
@@ -86,7 +87,7 @@ class WallInput:
             return
         status = Status.of(error.code) if error else Status.OK
         entry = context.end(Problem.of(error) if error else None, status)
-        counts = [f"{count} {what}{'s' * (count != 1)}" for what, count in self._counts.items()]
+        counts = [counted(count, what, commas=False) for what, count in self._counts.items()]
         detail = ", ".join(counts) or ("pointer moves" if context.sent else "")
         self._step.journal.put(entry._replace(detail=detail))
         self._counts.clear()
