@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from fleet.actions.conditions.condition import Condition
 from fleet.errors import Code
@@ -24,20 +24,23 @@ class Sighting:
     """The frame that counts as seen, if that is not the one on which the condition held."""
 
 
+@dataclass(eq=False)
 class Check(ABC):
-    survives_disconnect = False
+    survives_disconnect: ClassVar[bool] = False
 
-    def __init__(self, context: ActionContext, condition: Condition, settle: float) -> None:
-        self.context = context
-        self.condition = condition
-        self.settle = settle
-        self.poll_seconds = 1.0
-        """How long to wait, if no frame comes, before asking again."""
-        self.why_not = ""
-        self.error_code: Code | None = None
-        """What a `wait` fails with, if `why_not` is more than a matter of time."""
-        self.is_last_chance = False
-        """Whether it will not be asked again."""
+    context: ActionContext
+    condition: Condition
+    settle: float
+    poll_seconds: float = 1.0
+    """How long to wait, if no frame comes, before asking again."""
+    why_not: str = ""
+    error_code: Code | None = None
+    """What a `wait` fails with, if `why_not` is more than a matter of time."""
+    is_last_chance: bool = False
+    """Whether it will not be asked again."""
+
+    def __post_init__(self) -> None:  # noqa: B027 (some need nothing)
+        """Set up the check's own state."""
 
     async def prepare(self) -> None:  # noqa: B027 (most need nothing)
         """Called before the action's input."""

@@ -3,25 +3,19 @@
 from __future__ import annotations
 
 import time
-from typing import TYPE_CHECKING
 
 from fleet.actions import named_looks
 from fleet.actions.conditions.check import Check, Sighting
-from fleet.actions.conditions.condition import Condition
 from fleet.actions.model import area_of
 from fleet.errors import FleetError
 from fleet.screen import Frame, Rect
 from fleet.vision.named.drift import what_changed
 from fleet.vision.named.matching import first_match, matches
 
-if TYPE_CHECKING:
-    from fleet.limb.context import ActionContext
-
 
 class HasLook(Check):
-    def __init__(self, context: ActionContext, condition: Condition, settle: float) -> None:
-        super().__init__(context, condition, settle)
-        self._look = condition.saved_look()
+    def __post_init__(self) -> None:
+        self._look = self.condition.saved_look()
         self._judged: Frame | None = None
         self._held_before: bool | None = None
         self._was_left = False

@@ -4,20 +4,15 @@ from __future__ import annotations
 
 import time
 from functools import partial
-from typing import TYPE_CHECKING
 
 from fleet.actions import pointer
 from fleet.actions.clocks import clocks_among
 from fleet.actions.conditions.check import Check, Sighting
-from fleet.actions.conditions.condition import Condition
 from fleet.actions.model import area_of
 from fleet.limb import fence
 from fleet.screen import Frame
 from fleet.screen.changes.causes import DELAYS_SETTLING
 from fleet.screen.changes.proof import ChangeProof, Evidence
-
-if TYPE_CHECKING:
-    from fleet.limb.context import ActionContext
 
 _DOUBT_POLL_SECONDS = 0.1
 
@@ -25,9 +20,8 @@ _DOUBT_POLL_SECONDS = 0.1
 class _ByChange(Check):
     """A check whose proof is that something changed."""
 
-    def __init__(self, context: ActionContext, condition: Condition, settle: float) -> None:
-        super().__init__(context, condition, settle)
-        self._proof = ChangeProof(context.screen.causes, partial(clocks_among, context))
+    def __post_init__(self) -> None:
+        self._proof = ChangeProof(self.context.screen.causes, partial(clocks_among, self.context))
 
     async def prepare(self) -> None:
         self.context.proves_by_change = True
@@ -46,9 +40,9 @@ class _ByChange(Check):
 
 
 class ScreenChanged(_ByChange):
-    def __init__(self, context: ActionContext, condition: Condition, settle: float) -> None:
-        super().__init__(context, condition, settle)
-        self._seen = context.handle.seen_frame or context.frame()
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._seen = self.context.handle.seen_frame or self.context.frame()
 
     async def holds(self) -> Sighting | None:
         frame, before = self.context.frame(), self.before or self._seen

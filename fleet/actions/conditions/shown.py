@@ -5,18 +5,13 @@ from __future__ import annotations
 import math
 import time
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 from fleet.actions import searching
 from fleet.actions.conditions import echo
 from fleet.actions.conditions.check import Check, Sighting
-from fleet.actions.conditions.condition import Condition
 from fleet.screen import Frame, Rect
 from fleet.screen.changes.causes import Cause
 from fleet.screen.changes.differences import Repaints
-
-if TYPE_CHECKING:
-    from fleet.limb.context import ActionContext
 
 # A frame that has been still for this long is read thoroughly. Beside a video, which is never
 # still, the screen is read only this often.
@@ -37,8 +32,7 @@ class _Moment:
 class Shown(Check):
     """A text or an image is there, or gone."""
 
-    def __init__(self, context: ActionContext, condition: Condition, settle: float) -> None:
-        super().__init__(context, condition, settle)
+    def __post_init__(self) -> None:
         self._judged: Frame | None = None
         self._judged_at = self._changed_at = 0.0
         self._was_thorough = False

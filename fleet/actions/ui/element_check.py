@@ -6,7 +6,6 @@ import time
 from collections.abc import Hashable
 
 from fleet.actions.conditions.check import Check, Sighting
-from fleet.actions.conditions.condition import Condition
 from fleet.actions.ui.finding import (
     POLL_SECONDS,
     is_passing,
@@ -15,18 +14,16 @@ from fleet.actions.ui.finding import (
     traits,
 )
 from fleet.errors import Code, FleetError
-from fleet.limb.context import ActionContext
 from fleet.ui.likeness import state_of
 from fleet.ui.secrecy import refuse_secret
 from fleet.ui.tree import Node
 
 
 class ElementShown(Check):
-    def __init__(self, context: ActionContext, condition: Condition, settle: float) -> None:
-        super().__init__(context, condition, settle)
-        assert condition.element
+    def __post_init__(self) -> None:
+        assert self.condition.element
         self.poll_seconds = POLL_SECONDS
-        self._wanted = condition.element
+        self._wanted = self.condition.element
         self._old: set[Hashable] = set()
         """What matched before the input, and has been the same ever since."""
         self._unseen = False
