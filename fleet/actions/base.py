@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import Field
 
@@ -15,9 +15,7 @@ from fleet.actions.paths import Paths
 from fleet.actions.targets.settings import Placed, files_of
 from fleet.documents.fields import Duration, Text
 from fleet.inventory.host import Capability
-
-if TYPE_CHECKING:
-    from fleet.limb.context import ActionContext
+from fleet.limb.context import ActionContext
 
 
 class Action(Declared):

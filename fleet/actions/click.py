@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
@@ -24,12 +24,10 @@ from fleet.actions.targets.settings import (
 from fleet.errors import FleetError
 from fleet.inventory.host import Capability
 from fleet.limb import fence
+from fleet.limb.context import ActionContext
 from fleet.screen import Frame, Rect
 from fleet.transport.inputs import Button, ButtonName, Direction, Input, Key, Move, Wheel
 from fleet.transport.keys import key_named
-
-if TYPE_CHECKING:
-    from fleet.limb.context import ActionContext
 
 # Toolkits start a drag only after seeing the pointer travel with the button down.
 _DRAG_MOVES = 10

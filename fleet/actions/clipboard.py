@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import model_validator
 
@@ -10,9 +10,7 @@ from fleet.actions.base import Action
 from fleet.actions.keyboard import offer_clipboard
 from fleet.documents.fields import Text
 from fleet.inventory.host import Capability
-
-if TYPE_CHECKING:
-    from fleet.limb.context import ActionContext
+from fleet.limb.context import ActionContext
 
 
 class Clipboard(Action):

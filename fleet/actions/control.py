@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from fleet.actions.base import Action
 from fleet.actions.model import shortened
 from fleet.documents.fields import Duration, Text
 from fleet.errors import Code, FleetError
 from fleet.events import LeaseChanged, TakenOver
-
-if TYPE_CHECKING:
-    from fleet.limb.context import ActionContext
+from fleet.limb.context import ActionContext
 
 # An explicit hold ends after this long without an action, so that a forgotten one blocks nobody.
 HOLD_SECONDS = 300.0

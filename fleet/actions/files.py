@@ -6,7 +6,7 @@ import base64
 import re
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 import anyio
 from pydantic import Base64Encoder, BeforeValidator, Field, model_validator
@@ -16,12 +16,10 @@ from fleet.actions.model import Accepts, LocalPath, default, shortened
 from fleet.actions.paths import Paths, safe_name
 from fleet.errors import Code, FleetError, bad_request
 from fleet.inventory.host import Capability
+from fleet.limb.context import ActionContext
 from fleet.redact import scrub
+from fleet.transport.base import Files as Sftp
 from fleet.transport.base import ReportsProgress
-
-if TYPE_CHECKING:
-    from fleet.limb.context import ActionContext
-    from fleet.transport.base import Files as Sftp
 
 _INLINE_BYTES = 4_000_000
 

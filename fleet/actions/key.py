@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from pydantic import BeforeValidator
 
@@ -10,10 +10,8 @@ from fleet.actions.base import InputAction
 from fleet.actions.keyboard import press
 from fleet.actions.model import shortened
 from fleet.documents.fields import Text
+from fleet.limb.context import ActionContext
 from fleet.transport.keys import parse_chords
-
-if TYPE_CHECKING:
-    from fleet.limb.context import ActionContext
 
 
 def _joined(value: Any) -> Any:

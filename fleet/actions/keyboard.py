@@ -5,19 +5,16 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import TYPE_CHECKING
 
 import anyio
 
 from fleet.actions import fenced
+from fleet.actions.base import InputAction
 from fleet.actions.waiting import get_to_know_screen
 from fleet.errors import Code, FleetError
 from fleet.limb import fence
+from fleet.limb.context import ActionContext
 from fleet.transport.inputs import Input, Key
-
-if TYPE_CHECKING:
-    from fleet.actions.base import InputAction
-    from fleet.limb.context import ActionContext
 
 _CHORD_PAUSE = 0.05
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import time
 from collections.abc import Sequence
 from functools import partial
-from typing import TYPE_CHECKING
 
 import anyio
 
@@ -14,6 +13,7 @@ from fleet.actions.fenced import until_allowed
 from fleet.actions.waiting import get_to_know_screen, settled
 from fleet.errors import Code, FleetError
 from fleet.limb import fence
+from fleet.limb.context import ActionContext
 from fleet.screen import Frame, Rect
 from fleet.screen.changes import shapes
 from fleet.screen.changes.causes import Cause
@@ -21,9 +21,6 @@ from fleet.screen.changes.differences import Change
 from fleet.screen.changes.proof import Aim
 from fleet.screen.changes.windows import came_and_went
 from fleet.transport.inputs import Input, Move, Wheel
-
-if TYPE_CHECKING:
-    from fleet.limb.context import ActionContext
 
 _DRAG_PAUSE = 0.02
 _UNCOVER_SECONDS = 0.5

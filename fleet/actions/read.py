@@ -18,12 +18,12 @@ from fleet.actions.targets.settings import RELATIONS, Targeting
 from fleet.documents.fields import Text
 from fleet.errors import Code, FleetError
 from fleet.inventory.host import Capability
+from fleet.limb.context import ActionContext
 from fleet.redact import MASK, secret_pieces
 from fleet.screen import Frame, Rect
 from fleet.vision.match import Doubt, Match
 
 if TYPE_CHECKING:
-    from fleet.limb.context import ActionContext
     from fleet.vision.values import Value
 
 

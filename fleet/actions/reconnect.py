@@ -2,13 +2,9 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from fleet.actions.base import Action
 from fleet.actions.status import describe
-
-if TYPE_CHECKING:
-    from fleet.limb.context import ActionContext
+from fleet.limb.context import ActionContext
 
 
 class Reconnect(Action):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from functools import partial
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
@@ -13,14 +13,11 @@ from fleet.documents.fields import Text
 from fleet.errors import Code, FleetError, bad_request
 from fleet.inventory.host import Capability
 from fleet.inventory.references import SecretSetting
+from fleet.limb.context import ActionContext
 from fleet.limb.gate import account_of
 from fleet.redact import Secret, scrub_cut
-from fleet.transport.base import Sudo
+from fleet.transport.base import Completed, Sudo
 from fleet.transport.windows import cannot_quote, is_windows, quoting_is_unknown
-
-if TYPE_CHECKING:
-    from fleet.limb.context import ActionContext
-    from fleet.transport.base import Completed
 
 _NOT_UTF_8 = (
     "the output is not UTF-8: run `chcp` on the machine, and set the host's `encoding` "

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Self
+from typing import Annotated, Any, Self
 
 import anyio
 from pydantic import Field
@@ -15,10 +15,8 @@ from fleet.actions.model import Accepts, LocalPath, Region, area_of, default
 from fleet.actions.named_looks import readable_looks, report_look, saved_files
 from fleet.actions.paths import Paths, safe_name, write_file
 from fleet.inventory.host import Capability
-
-if TYPE_CHECKING:
-    from fleet.limb.context import ActionContext
-    from fleet.screen import Frame
+from fleet.limb.context import ActionContext
+from fleet.screen import Frame
 
 
 class Looking(Action):

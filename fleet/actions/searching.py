@@ -11,12 +11,12 @@ from fleet.actions.conditions.condition import Condition
 from fleet.actions.model import Region, area_of, shortened
 from fleet.actions.targets.settings import Images, Placed, files_of
 from fleet.errors import Code, FleetError
+from fleet.limb.context import ActionContext
 from fleet.screen import Frame, Rect
 from fleet.vision.match import Match, in_reading_order
 from fleet.vision.negation import Denial, denial
 
 if TYPE_CHECKING:
-    from fleet.limb.context import ActionContext
     from fleet.vision.places import Place
 
 _AMBIGUOUS_ANCHOR_HINT = "Give more of its words, or a `region` that holds it only once."

@@ -4,19 +4,16 @@ from __future__ import annotations
 
 import time
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 from fleet.actions.base import Action
 from fleet.actions.familiar import settled_after, where_it_shows
 from fleet.errors import Code, FleetError
 from fleet.limb import fence
+from fleet.limb.context import ActionContext
 from fleet.screen import Frame, Rect
 from fleet.screen.changes import shapes
 from fleet.screen.changes.causes import STOPS_INPUT, Cause
 from fleet.screen.changes.windows import came_and_went
-
-if TYPE_CHECKING:
-    from fleet.limb.context import ActionContext
 
 _PAINTING_PAUSE = 0.25
 _LONGEST_PAINTING = 2.0

@@ -3,17 +3,15 @@
 from __future__ import annotations
 
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from fleet.actions.base import Action
 from fleet.errors import FleetError
+from fleet.limb.channels import Channel
+from fleet.limb.context import ActionContext
+from fleet.limb.handle import LimbHandle
 from fleet.results import Problem
 from fleet.transport.base import Signal, Signals
-
-if TYPE_CHECKING:
-    from fleet.limb.channels import Channel
-    from fleet.limb.context import ActionContext
-    from fleet.limb.handle import LimbHandle
 
 
 class Status(Action):

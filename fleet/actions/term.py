@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from typing import TYPE_CHECKING, Annotated, Self
+from typing import Annotated, Self
 
 import anyio
 from pydantic import Field, model_validator
@@ -12,13 +12,10 @@ from fleet.actions.secret import TakesSecret, reveal
 from fleet.documents.fields import Text
 from fleet.errors import Code, FleetError
 from fleet.inventory.host import Capability
+from fleet.limb.context import ActionContext
 from fleet.redact import scrub_continued
 from fleet.transport.base import Shell, Terminal
 from fleet.transport.windows import is_windows, terminal_encoding
-
-if TYPE_CHECKING:
-    from fleet.limb.context import ActionContext
-
 
 # With nothing to wait for, a terminal that says nothing for this long has answered.
 _SILENCE_SECONDS = 1.0

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, Annotated, Self
+from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
@@ -15,13 +15,10 @@ from fleet.actions.secret import TakesSecret, reveal
 from fleet.documents.fields import Text
 from fleet.errors import Code, FleetError
 from fleet.inventory.host import Capability
+from fleet.limb.context import ActionContext
 from fleet.transport.base import Signal
 from fleet.transport.inputs import Character
 from fleet.wording import counted
-
-if TYPE_CHECKING:
-    from fleet.limb.context import ActionContext
-
 
 # At full speed, at most this many characters are on their way when the screen changes.
 _BURST = 24

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 from fleet.actions.base import Action
 from fleet.actions.conditions.condition import Condition
@@ -11,9 +11,7 @@ from fleet.actions.conditions.watch import Watch
 from fleet.actions.model import Accepts, default
 from fleet.actions.paths import Paths
 from fleet.documents.fields import Duration
-
-if TYPE_CHECKING:
-    from fleet.limb.context import ActionContext
+from fleet.limb.context import ActionContext
 
 
 class Wait(Action, Condition):

@@ -4,14 +4,10 @@ from __future__ import annotations
 
 import time
 from collections.abc import Awaitable, Callable
-from typing import TYPE_CHECKING
 
+from fleet.limb.context import ActionContext
 from fleet.screen import Frame
 from fleet.screen.changes.causes import DELAYS_SETTLING
-
-if TYPE_CHECKING:
-    from fleet.limb.context import ActionContext
-
 
 FIRST_CHANGE_SECONDS = 0.5
 # Input that starts a video must not hold up its step until the timeout.

@@ -4,14 +4,12 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 from fleet.actions.conditions.condition import Condition
 from fleet.errors import Code
+from fleet.limb.context import ActionContext
 from fleet.screen import Frame
-
-if TYPE_CHECKING:
-    from fleet.limb.context import ActionContext
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 from fleet.actions import searching
 from fleet.actions.base import Action
@@ -17,11 +17,8 @@ from fleet.actions.model import area_of
 from fleet.actions.seen_frame import let_window_finish
 from fleet.actions.waiting import handled_interruption, settled
 from fleet.errors import Code, FleetError
+from fleet.limb.context import ActionContext
 from fleet.screen import Frame
-
-if TYPE_CHECKING:
-    from fleet.limb.context import ActionContext
-
 
 _KINDS_THAT_NEED_NEW_PIXELS = ("text", "image", "screen-changed")
 _MOST_LAST_ROUNDS = 3

@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from fleet.actions import pointer, searching
 from fleet.actions.base import Action
@@ -15,12 +15,10 @@ from fleet.actions.targets.settings import Images, Targeting, describe_images
 from fleet.actions.waiting import handled_interruption
 from fleet.errors import Code, FleetError
 from fleet.inventory.host import Capability
+from fleet.limb.context import ActionContext
 from fleet.redact import MASK, secret_pieces
 from fleet.screen import Frame
 from fleet.vision.match import Match
-
-if TYPE_CHECKING:
-    from fleet.limb.context import ActionContext
 
 Finder = Callable[[Search], Awaitable[list[Match]]]
 
