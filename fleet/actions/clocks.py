@@ -2,14 +2,10 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
+from fleet.limb.context import ActionContext
 from fleet.screen import Frame, Rect
 from fleet.screen.changes.differences import Change
 from fleet.screen.changes.shapes import is_blank
-
-if TYPE_CHECKING:
-    from fleet.limb.context import ActionContext
 
 _MOST_CLOCKS = 3
 

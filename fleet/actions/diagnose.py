@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from fleet.actions.base import Action
 from fleet.actions.status import describe
 from fleet.errors import FleetError
 from fleet.inventory.host import Capability
+from fleet.limb.context import ActionContext
 from fleet.results import Problem
 from fleet.transport import stages
-
-if TYPE_CHECKING:
-    from fleet.limb.context import ActionContext
 
 
 class Diagnose(Action):

@@ -18,16 +18,13 @@ from __future__ import annotations
 
 from collections.abc import Awaitable, Callable
 from functools import partial
-from typing import TYPE_CHECKING
 
 from fleet.actions.base import Action
 from fleet.actions.waiting import settled
+from fleet.limb.context import ActionContext
 from fleet.screen import Frame, Rect
 from fleet.screen.changes import shapes
 from fleet.screen.changes.causes import DELAYS_SETTLING
-
-if TYPE_CHECKING:
-    from fleet.limb.context import ActionContext
 
 _READ_BACK = 24
 # A label stands on its field's row, or at most this far above it.

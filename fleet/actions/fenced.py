@@ -9,13 +9,10 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
+from fleet.limb.context import ActionContext
 from fleet.limb.fence import MovedOn
 from fleet.screen.changes.ambient import LONGEST_TICK
-
-if TYPE_CHECKING:
-    from fleet.limb.context import ActionContext
 
 LONGEST_WATCH = 5.0
 _LONGEST_REST_OF_A_BANNER = 3.5

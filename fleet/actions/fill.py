@@ -9,10 +9,10 @@ from pydantic import model_validator
 from fleet.actions.forms.base import FormAction
 from fleet.actions.secret import TakesSecret, refuse_agent, reveal
 from fleet.documents.fields import Text
+from fleet.limb.context import ActionContext
 
 if TYPE_CHECKING:
     from fleet.actions.forms.field import Field
-    from fleet.limb.context import ActionContext
 
 
 class Fill(FormAction, TakesSecret):

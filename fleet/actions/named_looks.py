@@ -19,11 +19,11 @@ import anyio
 
 from fleet.actions.paths import Paths
 from fleet.errors import FleetError, bad_request
+from fleet.limb.context import ActionContext
 from fleet.screen import Frame, Rect
 
 # These load numpy, which only an action with a saved look needs.
 if TYPE_CHECKING:
-    from fleet.limb.context import ActionContext
     from fleet.vision.differences import Expected
     from fleet.vision.named.files import Area, SavedLook
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field
 
@@ -11,10 +11,7 @@ from fleet.actions.base import Action
 from fleet.actions.paths import Paths
 from fleet.errors import Code, FleetError, bad_request
 from fleet.inventory.references import SecretSetting, to_ref
-
-if TYPE_CHECKING:
-    from fleet.limb.context import ActionContext
-
+from fleet.limb.context import ActionContext
 
 HOST_PASSWORD = "host.password"
 

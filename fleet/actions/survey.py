@@ -10,12 +10,12 @@ from pydantic import PrivateAttr
 from fleet.actions.named_looks import load_look, report_look, saved_files
 from fleet.actions.paths import Paths
 from fleet.actions.screen import Looking
+from fleet.limb.context import ActionContext
 from fleet.screen import Rect
 from fleet.screen.changes.differences import changes
 from fleet.screen.geometry import merge_near
 
 if TYPE_CHECKING:
-    from fleet.limb.context import ActionContext
     from fleet.vision.named.files import SavedLook
 
 _SAMPLE_SECONDS = 0.2

@@ -6,18 +6,14 @@ screen from before the input and the screen now does.
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from fleet.actions import searching
 from fleet.actions.base import Action
 from fleet.actions.conditions import echo
 from fleet.actions.conditions.condition import Condition
 from fleet.actions.conditions.watch import Watch, named_leaves
 from fleet.errors import Code, FleetError
+from fleet.limb.context import ActionContext
 from fleet.screen import Frame
-
-if TYPE_CHECKING:
-    from fleet.limb.context import ActionContext
 
 
 async def judge_afterwards(

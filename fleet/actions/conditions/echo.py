@@ -8,12 +8,9 @@ from __future__ import annotations
 
 import re
 from difflib import SequenceMatcher
-from typing import TYPE_CHECKING
 
+from fleet.limb.context import ActionContext
 from fleet.screen import Frame, Rect
-
-if TYPE_CHECKING:
-    from fleet.limb.context import ActionContext
 
 _NEIGHBOURS = 8
 _ALIKE = 0.7

@@ -8,16 +8,13 @@ from __future__ import annotations
 
 from collections import deque
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 from fleet.actions import searching
 from fleet.actions.conditions.check import Sighting
 from fleet.actions.conditions.condition import Condition
 from fleet.errors import FleetError
+from fleet.limb.context import ActionContext
 from fleet.screen import Frame, Rect
-
-if TYPE_CHECKING:
-    from fleet.limb.context import ActionContext
 
 _MOST_FRAMES = 300
 

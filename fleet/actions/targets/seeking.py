@@ -8,19 +8,16 @@ passes the fence, but does not count as the action's input.
 from __future__ import annotations
 
 from difflib import SequenceMatcher
-from typing import TYPE_CHECKING
 
 from fleet.actions.model import Region, area_of
 from fleet.actions.waiting import settled
 from fleet.errors import FleetError
 from fleet.limb import fence
+from fleet.limb.context import ActionContext
 from fleet.screen import Frame, Rect
 from fleet.transport.inputs import Direction, Move, Wheel
 from fleet.vision.panes import Pane, is_same_pane, panes_of, scrolled
 from fleet.vision.text import labels
-
-if TYPE_CHECKING:
-    from fleet.limb.context import ActionContext
 
 _QUIET_SECONDS = 0.1
 _REACTION_SECONDS = 0.4
