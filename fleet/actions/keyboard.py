@@ -43,13 +43,13 @@ async def press(action: InputAction, context: ActionContext, chords: list[list[s
 async def offer_clipboard(context: ActionContext, text: str) -> None:
     desktop = await context.desktop()
     await context.commit()
-    nothing_went = context.checkpoint()
+    count_as_unsent = context.checkpoint()
     context.sending()
     try:
         context.warn(await desktop.offer_clipboard(text) or [])
     except FleetError as error:
         if error.code is Code.NOT_EXPRESSIBLE:
-            nothing_went()
+            count_as_unsent()
         raise
     await context.confirm()
 

@@ -91,7 +91,7 @@ class Run(UsesSecrets):
             shell = shell.through(sudo)
             context.note(f"as {sudo.user}")
         await context.commit()
-        nothing_went = context.checkpoint()
+        count_as_unsent = context.checkpoint()
         try:
             done = await shell.run(
                 self.command,
@@ -104,7 +104,7 @@ class Run(UsesSecrets):
             )
         except FleetError:
             # It raises only when nothing ran.
-            nothing_went()
+            count_as_unsent()
             raise
         whole = done.ended == "exited" and not done.truncated
         context.data.update(

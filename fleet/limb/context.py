@@ -1,8 +1,8 @@
 """One action's use of a limb. Everything that changes a machine goes through here.
 
 The order is fixed. First `commit` writes the intent to the journal. Then `send` checks the fence
-and the lease, and writes to the machine. There is no await between those checks and the write, so
-nothing can change in between. `delivery.py` tracks what is known about the input after that.
+that it is given and the lease, and writes to the machine. There is no await between those checks
+and the write, so nothing can change. `delivery.py` tracks what is known about the input after that.
 """
 
 from __future__ import annotations
@@ -251,7 +251,10 @@ class ActionContext(TimeLimit):
             await self.catch_up(_SILENCE_SECONDS * 3)  # Finding the target may have taken long.
 
     def sending(self, fence: Callable[[], None] | None = None) -> None:
-        """Check the fence and the lease. The write must follow, with no await in between."""
+        """Check the lease and any `fence`, and count the input as sent.
+
+        The write must follow, with no await in between.
+        """
         if self.step.observer and not self.sent:
             self.step.observer.check_stop()
         try:
@@ -272,7 +275,7 @@ class ActionContext(TimeLimit):
 
     def send(self, inputs: Sequence[Input], fence: Callable[[], None] | None = None) -> None:
         """Write keys and pointer events to the desktop, if `fence` and the lease allow it."""
-        desktop, nothing_went = self._live_desktop(), self.checkpoint()
+        desktop, count_as_unsent = self._live_desktop(), self.checkpoint()
         earlier, only_moves = self.input_at, all(isinstance(each, Move) for each in inputs)
         self.sending(fence)
         if only_moves and earlier:
@@ -280,7 +283,7 @@ class ActionContext(TimeLimit):
         try:
             desktop.send(inputs)
         except FleetError:
-            nothing_went()
+            count_as_unsent()
             raise
         self.screen.causes.note_input(only_moves=only_moves)
         for each in inputs:
@@ -292,12 +295,9 @@ class ActionContext(TimeLimit):
 
     def move_aside(self, move: Move | Wheel) -> None:
         """Move the pointer, or scroll, to see better. It needs the lease, but counts as unsent."""
-        restore, tracking, self._tracking = self.checkpoint(), self._tracking, False
-        try:
-            self.send([move])
-        finally:
-            restore()
-            self._tracking = tracking
+        count_as_unsent = self.checkpoint()
+        self.send([move])
+        count_as_unsent()
 
     async def confirm(self) -> None:
         """Wait until the server has read all that was sent."""
@@ -319,7 +319,17 @@ class ActionContext(TimeLimit):
 
     def checkpoint(self) -> Callable[[], None]:
         """Take this before `sending`, and call it if it turns out that nothing left."""
-        return self.delivery.checkpoint()
+        restore_delivery, repaints = self.delivery.checkpoint(), self.repaints
+        first_input_at, input_at = self.first_input_at, self.input_at
+
+        def count_as_unsent() -> None:
+            restore_delivery()
+            # What changes before the next attempt must not pass for the effect of that attempt.
+            if self.repaints and self.repaints is not repaints:
+                self.screen.listeners.remove(self.repaints.add)
+            self.repaints, self.first_input_at, self.input_at = repaints, first_input_at, input_at
+
+        return count_as_unsent
 
     def release_keys(self) -> None:
         """Release held keys and buttons. It needs no lease, as it often follows a takeover."""

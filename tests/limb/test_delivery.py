@@ -41,9 +41,9 @@ def test_a_failure_is_unknown_when_it_hides_what_became_of_input(events, on_time
 
 def test_a_write_that_never_left_does_not_undo_an_earlier_one():
     delivery = after("record write confirm")
-    nothing_went = delivery.checkpoint()
+    count_as_unsent = delivery.checkpoint()
     delivery.advance("write")
-    nothing_went()
+    count_as_unsent()
     assert delivery.sent
     assert delivery.verdict_on("type", FleetError(Code.TIMEOUT, "late")).code is Code.TIMEOUT
 

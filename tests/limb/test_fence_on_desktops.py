@@ -1,7 +1,9 @@
 import anyio
 import pytest
 
-from fleet import Click, Code, Key, Screen, Type, Wait
+from fleet import Click, Code, FleetError, Key, Screen, Type, Wait
+from fleet.transport.inputs import Button
+from fleet.transport.vnc.desktop import VncDesktop
 from tests.support.driving import code_of, opened, played, presses, step_of, typed
 from tests.support.waiting import eventually
 
@@ -129,3 +131,33 @@ async def test_the_fence_can_be_turned_off(tigervnc, tmp_path):
         await arrival(group, tigervnc, "dialog")
         assert code_of(await step_of(group, Key(keys="Escape", fence=False))) is None
     assert any(event["event"] == "dialog_closed" for event in tigervnc.form.events())
+
+
+@pytest.mark.parametrize(
+    ("change", "refusal"),
+    [(("resize", 900, 700), Code.GEOMETRY_CHANGED), (("status", "Done"), Code.SCREEN_CHANGED)],
+)
+async def test_what_changed_while_a_click_was_held_back_is_not_its_effect(
+    simulated, tmp_path, monkeypatch, change, refusal
+):
+    lab = simulated(1)
+    [name] = lab.hosts
+    send, shown_when_refused = VncDesktop.send, []
+
+    def send_once_the_change_shows(desktop, inputs):
+        if any(isinstance(each, Button) for each in inputs):
+            if not shown_when_refused:
+                shown_when_refused.append(screen.frame)
+                lab.tell(name, *change)
+            if screen.frame.tiles == shown_when_refused[0].tiles:
+                raise FleetError(refusal, "the picture is out of date")
+        send(desktop, inputs)
+
+    monkeypatch.setattr(VncDesktop, "send", send_once_the_change_shows)
+    async with opened(tmp_path, **lab.hosts) as group:
+        [limb] = group.fleet.engine.limbs
+        screen = limb.desktop.screen
+        heading = Click(text="Asset register", expect="screen-changed", timeout=6)
+        step = await step_of(group, heading)
+        assert (step.verified, code_of(step)) == (False, Code.NOT_VERIFIED)
+    assert len(presses(lab.events(name), "button")) == 1

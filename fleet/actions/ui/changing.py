@@ -95,10 +95,10 @@ async def _act(context: ActionContext, effect: Effect) -> Answer:
     now = await Survey.of(effect.backend)
     if not now.still_usable(effect.node.window, traits(effect.action.window)):
         return "stale"
-    nothing_went = context.checkpoint()
+    count_as_unsent = context.checkpoint()
     answer = await effect.backend.change(effect.node, effect.change, context.sending)
     if answer in ("stale", "unsupported"):
-        nothing_went()
+        count_as_unsent()
     elif answer != "silent":
         context.mark_arrived()
     return answer
