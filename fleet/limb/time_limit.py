@@ -1,4 +1,4 @@
-"""An action's time limit, which stands still while fleet waits for something that has its own."""
+"""An action's time limit. It is paused for work that must not be cut off half-way."""
 
 from __future__ import annotations
 
@@ -20,6 +20,7 @@ class TimeLimit:
         self.deadline = self._loop.time() + timeout
         self.scope = anyio.CancelScope()
         self._cancel_at = self.deadline + GRACE_SECONDS
+        self._seconds_paused = 0.0
         self._timer: asyncio.TimerHandle | None = None
 
     @property
@@ -44,18 +45,21 @@ class TimeLimit:
 
     @contextmanager
     def deadline_paused(self, *, uses_up_timeout: bool = False) -> Iterator[None]:
-        """Keep the deadline from cancelling work that has a time limit of its own.
+        """Keep the deadline from cancelling work that ends by itself, such as one search.
 
         The deadline is extended by the time that the work took, unless `uses_up_timeout` is true.
         """
         began, was_paused = self._loop.time(), self._cancel_at == math.inf
-        self._cancel_at = math.inf
+        self._cancel_at, paused_before = math.inf, self._seconds_paused
         try:
             yield
         finally:
             now = self._loop.time()
             if not uses_up_timeout:
-                self.deadline += now - began
+                # Pauses within this one have been added already.
+                more = max(0.0, now - began - (self._seconds_paused - paused_before))
+                self._seconds_paused += more
+                self.deadline += more
             if not was_paused:
                 self._cancel_at = max(self.deadline, now) + GRACE_SECONDS
 

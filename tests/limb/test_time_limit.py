@@ -41,3 +41,11 @@ async def test_nothing_is_cancelled_after_the_block():
         pass
     await anyio.sleep(3 * GRACE)
     assert not limit.scope.cancel_called
+
+
+async def test_a_pause_within_a_pause_extends_the_deadline_once():
+    limit = TimeLimit(1.0)
+    deadline = limit.deadline
+    with limit.deadline_paused(), limit.deadline_paused():
+        await anyio.sleep(GRACE)
+    assert limit.deadline > deadline and limit.remaining <= 1.0
