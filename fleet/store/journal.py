@@ -25,7 +25,7 @@ from fleet.store.schema import Row, ScreenRow, TileRow, connect, write_rows
 
 _CLOSING_SECONDS = 3.0
 _GATHER_SECONDS = 0.02
-_WRITES_TO_A_LOG = 16
+_WRITES_PER_CHECKPOINT = 16
 
 
 class KeptScreen(NamedTuple):
@@ -63,7 +63,7 @@ def keeps_screens() -> bool:
 
 
 class Journal:
-    """Rows are written in the order given, each replacing the one with the same key."""
+    """Each row replaces the one with its key. Of rows written together, those from `put` win."""
 
     def __init__(self, home: Path) -> None:
         self._home = home
@@ -136,7 +136,8 @@ class Journal:
             while not self._queue.empty():
                 batch.append(self._queue.get())
             closing = None in batch
-            if writes := [write for each in batch for write in each or ()]:
+            writes = [write for each in batch for write in each or ()]
+            if writes or self._unwritten:
                 self._answer(writes, self._attempt(writes))
         if self._connection:
             self._connection.close()
@@ -164,10 +165,10 @@ class Journal:
 
     @contextmanager
     def _without_sync(self, connection: sqlite3.Connection) -> Iterator[None]:
-        """For a write that no input waits for. It needs no sync, and has time for the chores."""
+        """For a write that no input waits for. It needs no sync, and has time for a checkpoint."""
         connection.execute("PRAGMA synchronous = NORMAL")
         try:
-            if next(self._unsynced_writes) % _WRITES_TO_A_LOG == 0:
+            if next(self._unsynced_writes) % _WRITES_PER_CHECKPOINT == 0:
                 # SQLite then writes over its log, which syncs sooner than a file that grows.
                 connection.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
             yield

@@ -59,6 +59,20 @@ async def test_every_intent_is_synced_whatever_was_written_before_it(tmp_path, m
     assert levels == [("audit", full), ("hosts", normal)] * 2
 
 
+async def test_rows_that_could_not_be_written_are_tried_again_on_closing(tmp_path, monkeypatch):
+    def full(*_):
+        raise sqlite3.OperationalError("database or disk is full")
+
+    journal = Journal(tmp_path)
+    with monkeypatch.context() as disk:
+        disk.setattr(schema, "_insert", full)
+        journal.put(HostRow("r", "h", 0))
+        with pytest.raises(FleetError, match="disk is full"):
+            await journal.flush()
+    await journal.aclose()
+    assert count(tmp_path, "hosts") == 1
+
+
 async def test_pruning_drops_old_runs_and_their_tiles_but_not_the_audit_trail(tmp_path):
     await record(tmp_path, "old", 1.0, colour=1)
     await record(tmp_path, "new", time.time(), colour=2)
