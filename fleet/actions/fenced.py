@@ -20,12 +20,11 @@ _CHECK_SECONDS = 0.05
 
 
 async def until_allowed(
-    context: ActionContext, attempt: Callable[[], None], *, patient: bool = True
+    context: ActionContext, attempt: Callable[[], None], *, can_search_again: bool = False
 ) -> bool:
     """Repeat `attempt` while it is refused for something that may turn out to be ambient.
 
-    Returns whether it had to wait. A caller that can look again instead is not `patient`:
-    it waits only while things move.
+    Returns whether it had to wait. A caller that `can_search_again` waits only while things move.
     """
     give_up = time.monotonic() + min(LONGEST_WATCH, context.remaining)
     waited = False
@@ -34,7 +33,7 @@ async def until_allowed(
             attempt()
         except MovedOn as refusal:
             now = time.monotonic()
-            if now >= give_up or not _may_go_on_moving(context, refusal, now, patient):
+            if now >= give_up or not _may_go_on_moving(context, refusal, now, can_search_again):
                 raise
         else:
             return waited
@@ -43,12 +42,14 @@ async def until_allowed(
         await context.catch_up(LONGEST_TICK)
 
 
-def _may_go_on_moving(context: ActionContext, refusal: MovedOn, now: float, patient: bool) -> bool:
+def _may_go_on_moving(
+    context: ActionContext, refusal: MovedOn, now: float, can_search_again: bool
+) -> bool:
     if refusal.at_target:
         return False
     ambient = context.screen.causes.ambient
     trails = ambient.stirred(refusal.box, now)
-    if not patient:
+    if can_search_again:
         return any(trail.beats > 1 and trail.is_moving(now) for trail in trails)
     # What changed just after our input has no trail yet.
     return now - ambient.last_input < LONGEST_TICK / 2 or any(

@@ -52,25 +52,24 @@ async def send_gesture(
     scrolls = any(isinstance(each, Wheel) for each in first)
     if scrolls and context.handle.scrolled_at == points[0]:
         seen = _with_scrolling(context, seen, points[0])
-    # A caller that found its target can find it again, which is quicker than watching.
-    patient, unhovered = not target.area, None
+    was_found, unhovered = bool(target.area), None
     proving = context.proves_by_change and not context.sent
     if proving:
         await get_to_know_screen(context)
-    arrives = context.screen.causes.pointer != points[0]
+    moves_pointer = context.screen.causes.pointer != points[0]
     # Hovering first makes the proof surer, but slower. A search has taken time already.
-    hovers_first = proving and arrives and len(first) > 1 and not patient
+    hovers_first = proving and moves_pointer and len(first) > 1 and was_found
     if hovers_first:
         if fenced:
-            await _through_fence(context, seen, areas, patient, None)
+            await _through_fence(context, seen, areas, was_found, None)
         unhovered = context.frame()
         await _hover(context, Move(*points[0]))
         seen = _with_hover(context, seen, unhovered, points[0])
     if fenced:
-        await _through_fence(context, seen, areas, patient, first)
+        await _through_fence(context, seen, areas, was_found, first)
     else:
         context.send(first)
-    unhovered = unhovered or (context.frame() if arrives else None)
+    unhovered = unhovered or (context.frame() if moves_pointer else None)
     context.aim, context.handle.typed = Aim(points[-1], unhovered), ""
     context.handle.scrolled_at = points[0] if scrolls else None
     for write in rest:
@@ -82,7 +81,7 @@ async def _through_fence(
     context: ActionContext,
     seen: Frame,
     areas: list[Rect],
-    patient: bool,
+    was_found: bool,
     inputs: list[Input] | None,
 ) -> None:
     """Send `inputs` if the fence allows it. With None, only raise if it does not."""
@@ -96,7 +95,8 @@ async def _through_fence(
             check()
 
     try:
-        await until_allowed(context, attempt, patient=patient)
+        # A target that was found can be found again, which is quicker than watching.
+        await until_allowed(context, attempt, can_search_again=was_found)
     except fence.MovedOn as refusal:
         near = fence.changes_at(context.screen, seen, areas) if refusal.at_target else []
         clocks += await clocks_among(context, seen, context.frame(), near)
@@ -170,7 +170,7 @@ async def frame_without_hover(context: ActionContext, box: Rect, at: tuple[int, 
     return left
 
 
-async def move_aside(context: ActionContext) -> None:
+async def park(context: ActionContext) -> None:
     """Move the pointer away, if the server paints it into the picture where it may hide text.
 
     TigerVNC does that until we first move it, and the pointer often lies on the button that was

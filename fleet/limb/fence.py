@@ -68,7 +68,7 @@ def check(
     if now is seen:
         return
     check_geometry(seen, now)
-    changed = _all_but_dialogs(screen, seen, now)
+    changed = _changes_unless_dialog(screen, seen, now)
     if sum(change.pixels for change in changed) >= DIALOG_PIXELS:
         raise MovedOn("a dialog-sized area changed", seen, now, changed)
     near = [
@@ -144,7 +144,7 @@ class TypingFence:
             self._start = shapes.with_areas_of(self._start, now, closed)
             self._checked = shapes.with_areas_of(self._checked, now, closed)
         # Against the start as well, since a dialog may be drawn a little at a time.
-        before, changed = self._checked, _all_but_dialogs(screen, self._start, now)
+        before, changed = self._checked, _changes_unless_dialog(screen, self._start, now)
         if before is not self._start:
             changed = screen.changes(before, now)
         # The echo lags, so the characters of the frame before may show only in this one.
@@ -156,7 +156,7 @@ class TypingFence:
         self._checked, self._typed_before = now, [self._typed_before[1], typed]
 
 
-def _all_but_dialogs(screen: LiveScreen, seen: Frame, now: Frame) -> list[Change]:
+def _changes_unless_dialog(screen: LiveScreen, seen: Frame, now: Frame) -> list[Change]:
     """The changes that count. It raises if one of them is a window that opened or closed."""
     account = screen.causes.account(seen, now)
     changed = [change for change, cause in account if cause in STOPS_INPUT]

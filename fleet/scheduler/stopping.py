@@ -1,7 +1,7 @@
 """Stopping a run without losing sight of what it has sent.
 
-A stop cancels all of the run's work at once, except each action that has begun to send. That is
-shielded for a few seconds, in which it starts no new input but may see the outcome of the last.
+A stop cancels all of the run's work at once, except each action that has recorded its intent. That
+is shielded for a few seconds, in which it starts no new input but may see the outcome of the last.
 """
 
 from __future__ import annotations
@@ -25,11 +25,13 @@ class Stop:
         self.scope = anyio.CancelScope()
         """Holds all of the run's work."""
         self.sending: set[anyio.CancelScope] = set()
+        """The scope of each action that may have sent something."""
 
     def request(self, reason: str, grace: float) -> None:
-        for action in self.sending:
-            action.deadline = min(action.deadline, anyio.current_time() + grace)
-            action.shield = bool(grace) and (action.shield or not self.reason)
+        for scope in self.sending:
+            scope.deadline = min(scope.deadline, anyio.current_time() + grace)
+            # Only the first request can raise a shield. One without grace drops it.
+            scope.shield = bool(grace) and (scope.shield or not self.reason)
         self.reason = self.reason or reason
         self.scope.cancel()
 

@@ -55,8 +55,9 @@ class ScreenChanged(_ByChange):
         if found is None:
             self.why_not = "what changed moves by itself, or is only hover or focus"
             return None
-        only_hover = found.may_be_hover and not fence.has_moved_on(self.context.screen, frame)
-        seen = self.context.frame() if only_hover else frame
+        # Testing for hover moved the pointer. What that repainted must not stop the next input.
+        repainted_by_us = found.may_be_hover and not fence.has_moved_on(self.context.screen, frame)
+        seen = self.context.frame() if repainted_by_us else frame
         return Sighting(found.frame, data={"changed": list(found.box)}, seen=seen)
 
 

@@ -60,7 +60,7 @@ async def locate_with(
     if settings.seek:
         context.require([Capability.INPUT])
     if isinstance(settings, Action) and settings.changes_machine:
-        await pointer.move_aside(context)
+        await pointer.park(context)
     locator = _Locator(context, settings, find, settings.with_place(name))
     if settings.seek:
         located = await locator.seek(next(iter(settings.anchors.values()), text or ""))

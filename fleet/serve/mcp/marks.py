@@ -88,7 +88,7 @@ class MarkClick(Click):
 
     async def _locate(self, context: ActionContext) -> tuple[Frame, Rect] | None:
         seen = context.handle.planned_on(self.generation)
-        await pointer.move_aside(context)
+        await pointer.park(context)
         await until_allowed(context, partial(fence.check, context.screen, seen))
         frame = context.frame()
         with context.deadline_paused():
