@@ -22,7 +22,7 @@ def test_a_session_outlasts_its_connection_and_a_logoff_makes_room_for_a_new_one
 
 
 async def test_a_whole_desktop_does_not_pass_for_a_remote_app(logons, tmp_path):
-    desk = logons.add_user("rita", GREETING) | {"remote_app": "||till"}
+    desk = logons.add_user("remy", GREETING) | {"remote_app": "||till"}
     error = (await done(tmp_path, Screen(), desk=desk))["desk"].error
     assert "did not start ||till" in error.message
 

@@ -88,7 +88,12 @@ class Logons:
     def logged_on(self, name):
         """Whether an X server of the user's runs, which outlasts the session's program a little."""
         displays = [display[1:].partition(".")[0] for _, display in self.sessions(name)]
-        return any(Path(f"/tmp/.X11-unix/X{each}").exists() for each in displays)
+        for each in displays:
+            # Another user's session may have taken the display's number since.
+            with suppress(FileNotFoundError):
+                if Path(f"/tmp/.X11-unix/X{each}").stat().st_uid == pwd.getpwnam(name).pw_uid:
+                    return True
+        return False
 
     def log_off(self, name):
         for pid, _ in self.sessions(name)[-1:]:
