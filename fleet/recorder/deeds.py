@@ -37,6 +37,8 @@ class Deed:
     id: int = 0
     at: float = 0.0
     """When it was last added to, on the clock of `Frame.received`."""
+    pointer: Rect | None = None
+    """Where the pointer was when it began."""
     earlier: list[Frame] = field(default_factory=list)
     """Frames from a little before, the newest first. They may be free of hover and selection."""
     shots: list[Shot] = field(default_factory=list)

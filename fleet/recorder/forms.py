@@ -135,16 +135,18 @@ class _Box:
         return is_placeholder or any(room.contains(each.box) for each in found)
 
     def _changes(self, deed: Deed) -> bool:
-        frames = [each.frame for each in deed.shots]
+        before, box = deed.before, self.control.box
+        frames = [each.frame for each in deed.shots if each.frame.size == before.size]
+        if any(each.pointer != deed.pointer for each in deed.shots):
+            # On its way to the next control, the pointer gives a box its hover colours.
+            frames = [each for each in frames if not contents.holds_the_same(before, each, box)]
         caret = 4 * self.area.h // 3
         inner = self.area.grown(-2, -2)
         return any(
-            contents.unlikeness(deed.before, each, inner) > caret
-            or (contents.unlikeness(deed.before, each, inner) > 8
-            and not contents.caret_between(deed.before, each, self.control.box))
+            (differing := contents.unlikeness(before, each, inner)) > caret
+            or (differing > 8 and not contents.caret_between(before, each, box))
             for each in frames
-            if each.size == deed.before.size
-        )  # fmt: skip
+        )
 
     def _goes_on(self, deed: Deed, following: Sequence[Deed], open_list: Rect | None) -> bool:
         if isinstance(deed, Press | Scroll):

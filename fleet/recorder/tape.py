@@ -55,6 +55,7 @@ class Tape:
         deed.earlier = [each for each in dict.fromkeys(calm) if each.epoch == before.epoch]
         del deed.earlier[_EARLIER_FRAMES:]
         deed.id, deed.at = next(self._ids), deed.at or time.monotonic()
+        deed.pointer = self._pointer
         self.deeds.append(deed)
         self._last, self._shots, self.last_input = deed, deed.shots, time.monotonic()
 

@@ -7,7 +7,9 @@ import pytest
 from fleet.recorder.deeds import Chord, Press, Scroll, Shot, Typing, dot
 from fleet.recorder.drafting import draft
 from fleet.recorder.sight import Sight
+from fleet.recorder.tape import Tape
 from fleet.recorder.targets import COORDINATES
+from fleet.transport.inputs import Button, Character, Move
 from tests.vision.pictures import Screen, decode
 
 ENDPOINT = SimpleNamespace(address="10.0.0.7", user=None)
@@ -74,6 +76,35 @@ async def test_scrolling_to_a_target_becomes_seek():
     scroll = deed(Scroll, console("Top"), console(), point=dot(300, 200), direction="down")
     (step,) = await drafted(scroll, deed(Press, console(), point=dot(60, 234)))
     assert step.settings == {"text": "Refresh", "seek": True}
+
+
+def order_form(quantity, region_colour="#dcdcdc", *entries):
+    screen = Screen()
+    for y, label, value, colour in (
+        (60, "Quantity", quantity, "white"),
+        (100, "Region", "Choose one", region_colour),
+    ):
+        screen.write(30, y + 8, label)
+        screen.pen.rectangle((120, y, 380, y + 32), colour, "#909090")
+        screen.write(130, y + 8, value)
+    screen.pen.polygon([(355, 113), (367, 113), (361, 120)], "black")
+    if entries:
+        screen.pen.rectangle((120, 133, 380, 133 + 30 * len(entries)), "white", "#909090")
+    for row, entry in enumerate(entries):
+        screen.write(130, 140 + 30 * row, entry)
+    return screen.frame
+
+
+async def test_hover_on_the_next_control_is_not_taken_for_the_echo_of_typing():
+    tape, hovered = Tape(order_form("")), "#f6f6f6"
+    tape.add_inputs([Character("1"), Character("2")])
+    tape.add_frame(order_form("12"))
+    tape.add_inputs([Move(160, 116)])
+    tape.add_frame(order_form("12", hovered))
+    tape.add_inputs([Button("left", True), Button("left", False)])
+    tape.add_frame(order_form("12", hovered, "North", "South"))
+    first, *_ = await drafted(*tape.deeds)
+    assert (first.verb, first.settings) == ("fill", {"field": "Quantity", "text": "12"})
 
 
 @pytest.mark.parametrize("password", ["hunter2", "Password", "admin", "1"])
