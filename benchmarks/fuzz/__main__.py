@@ -39,6 +39,7 @@ def main() -> None:
         from benchmarks.fuzz.targets import TARGETS, try_input
         from benchmarks.fuzz.words import mutate_words
         from fleet.inventory import ranges
+        from fleet.vision import tesseract
     if given.target not in TARGETS:
         parser.error(f"the targets are {', '.join(TARGETS)}")
 
@@ -48,6 +49,8 @@ def main() -> None:
         each.mkdir(parents=True, exist_ok=True)
     ranges.MAX_HOSTS = _LONGEST_RANGE
     logging.disable()
+    # The first text in another script would start Tesseract to list its languages.
+    tesseract.installed()
     forbid_effects()
     for seed in target.seeds():
         (corpus / hashlib.sha1(seed).hexdigest()).write_bytes(seed)

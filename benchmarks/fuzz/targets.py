@@ -194,6 +194,7 @@ def _playbook_seeds() -> list[bytes]:
         "files: {action: put, from: a, to: b, mode: '644'}",
         "type: {secret: {env: A}}",
         "key: ctrl+alt+Delete",
+        "click: {text: Сохранить}",
         "include: parts/reboot.yaml",
     ]
     return [*_samples("playbooks/*.yaml"), *(f"steps:\n- {step}\n".encode() for step in steps)]
