@@ -15,6 +15,7 @@ def test_a_session_outlasts_its_connection_and_a_logoff_makes_room_for_a_new_one
     playbook = playbook_of(tmp_path, "steps: [{wait: {text: Good morning}, timeout: 90s}]")
     for sessions in (1, 1, 2):
         if sessions == 2:
+            assert logons.logged_on("sam")
             logons.log_off("sam")
         played = cli("play", playbook, "-i", inventory)
         assert played.returncode == 0, played.stdout + played.stderr
