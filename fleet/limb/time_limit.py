@@ -20,7 +20,6 @@ class TimeLimit:
         self.deadline = self._loop.time() + timeout
         self.scope = anyio.CancelScope()
         self._cancel_at = self.deadline + GRACE_SECONDS
-        self._seconds_paused = 0.0
         self._timer: asyncio.TimerHandle | None = None
 
     @property
@@ -47,19 +46,16 @@ class TimeLimit:
     def deadline_paused(self, *, uses_up_timeout: bool = False) -> Iterator[None]:
         """Keep the deadline from cancelling work that ends by itself, such as one search.
 
-        The deadline is extended by the time that the work took, unless `uses_up_timeout` is true.
+        Afterwards the action has as much time left as before, unless `uses_up_timeout` is true.
         """
-        began, was_paused = self._loop.time(), self._cancel_at == math.inf
-        self._cancel_at, paused_before = math.inf, self._seconds_paused
+        left, was_paused = self.remaining, self._cancel_at == math.inf
+        self._cancel_at = math.inf
         try:
             yield
         finally:
             now = self._loop.time()
             if not uses_up_timeout:
-                # Pauses within this one have been added already.
-                more = max(0.0, now - began - (self._seconds_paused - paused_before))
-                self._seconds_paused += more
-                self.deadline += more
+                self.deadline = max(self.deadline, now + left)
             if not was_paused:
                 self._cancel_at = max(self.deadline, now) + GRACE_SECONDS
 

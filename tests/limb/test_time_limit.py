@@ -49,3 +49,11 @@ async def test_a_pause_within_a_pause_extends_the_deadline_once():
     with limit.deadline_paused(), limit.deadline_paused():
         await anyio.sleep(GRACE)
     assert limit.deadline > deadline and limit.remaining <= 1.0
+
+
+async def test_time_that_was_allowed_during_a_pause_is_not_added_again():
+    limit = TimeLimit(1.0)
+    with limit.deadline_paused():
+        await anyio.sleep(GRACE)
+        limit.allow_more(GRACE / 2)
+    assert limit.remaining <= 1.0
