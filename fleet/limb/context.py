@@ -1,8 +1,9 @@
 """One action's use of a limb. Everything that changes a machine goes through here.
 
-The order is fixed. First `commit` writes the intent to the journal. Then `send` checks the fence
-that it is given and the lease, and writes to the machine. There is no await between those checks
-and the write, so nothing can change. `delivery.py` tracks what is known about the input after that.
+The order is fixed. First `commit` writes the intent to the journal. Then `send` checks the lease,
+and the fence if it is given one, and writes to the machine. There is no await between those checks
+and the write, so no other task can run in between. `delivery.py` tracks what is known about the
+input after that.
 """
 
 from __future__ import annotations

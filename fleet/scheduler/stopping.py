@@ -30,7 +30,7 @@ class Stop:
     def request(self, reason: str, grace: float) -> None:
         for scope in self.sending:
             scope.deadline = min(scope.deadline, anyio.current_time() + grace)
-            # Only the first request can raise a shield. One without grace drops it.
+            # The first request shields the action. A request without grace cancels it at once.
             scope.shield = bool(grace) and (scope.shield or not self.reason)
         self.reason = self.reason or reason
         self.scope.cancel()

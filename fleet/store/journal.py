@@ -63,7 +63,10 @@ def keeps_screens() -> bool:
 
 
 class Journal:
-    """Each row replaces the one with its key. Of rows written together, those from `put` win."""
+    """A new row replaces an earlier one with the same key.
+
+    Within one transaction, rows from `put` are written after those from `commit`.
+    """
 
     def __init__(self, home: Path) -> None:
         self._home = home
@@ -165,7 +168,7 @@ class Journal:
 
     @contextmanager
     def _without_sync(self, connection: sqlite3.Connection) -> Iterator[None]:
-        """For a write that no input waits for. It needs no sync, and has time for a checkpoint."""
+        """For a write that no input waits for. It needs no sync, and may empty SQLite's log."""
         connection.execute("PRAGMA synchronous = NORMAL")
         try:
             if next(self._unsynced_writes) % _WRITES_PER_CHECKPOINT == 0:
